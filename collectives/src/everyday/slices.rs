@@ -1,0 +1,114 @@
+//! The steps that the everyday collectives share.
+
+use crate::messages::{Peers, reductions};
+use crate::movement::Movement;
+use crate::tuning::{Algorithm, Operation, choose};
+use bytemuck::Pod;
+use pgas_runtime::support::{self, Call, Link, Sink, Source};
+use pgas_runtime::{Pending, Team, call};
+
+/// Panics unless `root` is a member. Says whether it is this one.
+#[inline]
+#[track_caller]
+pub(crate) fn check_root(team: &Team, root: usize) -> bool {
+    assert!(root < team.size(), "root {root} is out of range for a team of {} PEs", team.size());
+    root == team.rank()
+}
+
+/// Panics unless the slice `name`, of length `len`, has `each` elements for every member. Gives the length.
+#[inline]
+#[track_caller]
+pub(super) fn check_len(team: &Team, name: &str, len: usize, each: usize) -> usize {
+    let size = team.size();
+    assert!(
+        Some(len) == each.checked_mul(size),
+        "`{name}` has {len} elements, but needs {each} for each of {size} PEs"
+    );
+    len
+}
+
+/// Runs a whole collective whose blocks have `len` bytes.
+#[inline]
+pub(super) fn move_now<const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    movement: Movement,
+    len: usize,
+    dst: Sink<'_>,
+    src: Source<'_>,
+) {
+    support::collective(team, call, |link| run(link, movement, len, dst, src));
+}
+
+fn run(link: &Link, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
+    match choose(link, movement.operation(), len, None) {
+        Algorithm::Board => link.block_on(movement.by_board(link, len, dst, src)),
+        algorithm => link.block_on(movement.by_messages(link, algorithm, len, dst, src)),
+    }
+}
+
+/// Moves the lengths of a collective with unequal parts. This member gets `count` of them.
+pub(super) fn move_lengths(
+    link: &Link,
+    movement: Movement,
+    mine: impl IntoIterator<Item = usize>,
+    count: usize,
+) -> Vec<usize> {
+    let (mine, mut lens): (Vec<usize>, _) = (mine.into_iter().collect(), vec![0; count]);
+    run(link, movement, size_of::<usize>(), Sink::new(&mut lens), Source::new(&mine));
+    lens
+}
+
+/// Makes parts of these lengths, and has `fill` fill them.
+pub(super) fn fill_parts<T: Pod>(lens: &[usize], fill: impl FnOnce(&[Sink<'_>])) -> Vec<Vec<T>> {
+    let mut parts: Vec<Vec<T>> = lens.iter().map(|&len| vec![T::zeroed(); len]).collect();
+    fill(&parts.iter_mut().map(|part| Sink::new(part)).collect::<Vec<_>>());
+    parts
+}
+
+pub(super) async fn all_reduce<T: Pod>(link: &Link, values: &mut [T], op: &impl Fn(T, T) -> T) {
+    match choose(link, Operation::AllReduce, size_of_val(values), None) {
+        Algorithm::Board => {
+            let bytes = Sink::new(values);
+            reductions::all_reduce_board(link, bytes, bytes.source(), op).await;
+        }
+        algorithm => reductions::all_reduce(Peers::all(link), algorithm, values, op).await,
+    }
+}
+
+#[track_caller]
+pub(super) fn start_broadcast<T: Pod + Send, R: Send + 'static>(
+    team: &mut Team,
+    mut values: Vec<T>,
+    root: usize,
+    finish: fn(Vec<T>) -> R,
+) -> Pending<R> {
+    check_root(team, root);
+    let len = values.len();
+    support::defer(
+        team,
+        call!(<T> "start_broadcast::<{T}>(len = {len}, root = {root})", len, root),
+        |link| async move {
+            let bytes = Sink::new(&mut values);
+            let algorithm = choose(&link, Operation::Broadcast, bytes.len(), None);
+            Movement::Broadcast { root }
+                .by_messages(&link, algorithm, bytes.len(), bytes, bytes.source())
+                .await;
+            finish(values)
+        },
+    )
+}
+
+#[track_caller]
+pub(super) fn start_all_reduce<T: Pod + Send + Sync, R: Send + 'static>(
+    team: &mut Team,
+    mut values: Vec<T>,
+    op: impl Fn(T, T) -> T + Send + Sync + 'static,
+    finish: fn(Vec<T>) -> R,
+) -> Pending<R> {
+    let len = values.len();
+    support::defer(team, call!(<T> "start_all_reduce::<{T}>(len = {len})", len), |link| async move {
+        all_reduce(&link, &mut values, &op).await;
+        finish(values)
+    })
+}

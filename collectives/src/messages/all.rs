@@ -1,0 +1,71 @@
+//! All-gather and all-to-all.
+
+use super::{Peers, block};
+use pgas_runtime::support::{Link, Sink, Source, join};
+
+/// Puts every member's block in every member's `all`.
+pub(crate) async fn all_gather_bruck(link: &Link, all: Sink<'_>, mine: Source<'_>) {
+    let mut gathered = Vec::with_capacity(all.len());
+    mine.append_to(&mut gathered);
+    gathered.resize(all.len(), 0);
+    link.all_gather(&mut gathered).await;
+    all.copy_from(Source::new(&gathered));
+}
+
+/// Passes every peer's block round the ring. `each` says where a block is, and this peer's is there already. The blocks
+/// may differ in length.
+pub(crate) async fn all_gather_ring<'a>(peers: Peers<'a>, each: impl Fn(usize) -> Sink<'a>) {
+    for round in 1..peers.count {
+        peers.shift(1, each(peers.around(round - 1).1).source(), each(peers.around(round).1)).await;
+    }
+}
+
+/// Gives block `n` of `outgoing` to peer `n`, and puts the block from peer `n` in block `n` of `incoming`.
+///
+/// A block travels by the binary digits of its distance, so each round carries about half of all blocks in one message.
+pub(crate) async fn all_to_all_bruck(peers: Peers<'_>, incoming: Sink<'_>, outgoing: Source<'_>) {
+    let len = outgoing.len() / peers.count;
+    let mut by_distance = Vec::with_capacity(outgoing.len());
+    (0..peers.count).for_each(|distance| {
+        outgoing.slice(block(peers.around(distance).0, len)).append_to(&mut by_distance)
+    });
+    let (mut leaving, mut arriving) = (Vec::new(), Vec::new());
+    for digit in (0..peers.count.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        let moving = move || (0..peers.count).filter(move |distance| distance & digit != 0);
+        leaving.clear();
+        moving().for_each(|distance| leaving.extend_from_slice(&by_distance[block(distance, len)]));
+        arriving.resize(leaving.len(), 0u8);
+        peers.shift(digit, Source::new(&leaving), Sink::new(&mut arriving)).await;
+        for (index, distance) in moving().enumerate() {
+            by_distance[block(distance, len)].copy_from_slice(&arriving[block(index, len)]);
+        }
+    }
+    for distance in 0..peers.count {
+        incoming
+            .slice(block(peers.around(distance).1, len))
+            .copy_from(Source::new(&by_distance[block(distance, len)]));
+    }
+}
+
+/// As `all_to_all_bruck`, with one message for each block. The blocks may differ in length, and empty ones cost nothing.
+pub(crate) async fn all_to_all_pairwise<'a>(
+    peers: Peers<'a>,
+    incoming: impl Fn(usize) -> Sink<'a>,
+    outgoing: impl Fn(usize) -> Source<'a>,
+) {
+    incoming(peers.me).copy_from(outgoing(peers.me));
+    for (to, from) in (1..peers.count).map(|distance| peers.around(distance)) {
+        let (data, into) = (outgoing(to), incoming(from));
+        let sending = async move {
+            if !data.is_empty() {
+                peers.send(to, data).await;
+            }
+        };
+        let receiving = async move {
+            if !into.is_empty() {
+                peers.receive(from, into).await;
+            }
+        };
+        join(sending, receiving).await;
+    }
+}

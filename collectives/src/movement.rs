@@ -1,0 +1,112 @@
+//! The collectives that only move bytes, on this member's own buffers.
+
+use crate::messages::{Peers, all, block, board, rooted};
+use crate::tuning::{Algorithm, Operation};
+use pgas_runtime::support::{Link, Sink, Source, join};
+
+/// What moves where.
+#[derive(Clone, Copy)]
+pub(crate) enum Movement {
+    Broadcast {
+        root: usize,
+    },
+    Scatter {
+        root: usize,
+    },
+    Gather {
+        root: usize,
+    },
+    AllGather,
+    AllToAll,
+    /// This member's block goes `to` one member, and it gets the block `from` another.
+    Permute {
+        to: usize,
+        from: usize,
+    },
+}
+
+impl Movement {
+    #[inline(always)]
+    pub fn operation(self) -> Operation {
+        match self {
+            Self::Broadcast { .. } => Operation::Broadcast,
+            Self::Scatter { .. } => Operation::Scatter,
+            Self::Gather { .. } => Operation::Gather,
+            Self::AllGather => Operation::AllGather,
+            Self::AllToAll => Operation::AllToAll,
+            Self::Permute { .. } => Operation::Permute,
+        }
+    }
+
+    /// Runs `Algorithm::Board`. A block has `len` bytes. A buffer that this member has no use for is empty.
+    #[inline(always)]
+    pub fn by_board(
+        self,
+        link: &Link,
+        len: usize,
+        dst: Sink<'_>,
+        src: Source<'_>,
+    ) -> impl Future<Output = ()> {
+        let (me, everyone) = (link.rank(), 0..link.size());
+        // Whose posts to read, which block of each, and whether they go side by side.
+        let (from, index, side_by_side) = match self {
+            Self::Broadcast { root } => (root..root + 1, 0, false),
+            Self::Scatter { root } => (root..root + 1, me, false),
+            Self::Gather { root } => (if me == root { everyone } else { 0..0 }, 0, true),
+            Self::AllGather => (everyone, 0, true),
+            Self::AllToAll => (everyone, me, true),
+            Self::Permute { from, .. } => (from..from + 1, 0, false),
+        };
+        board::exchange(link, src, from, move |member, post| {
+            dst.slice(block(if side_by_side { member } else { 0 }, len))
+                .copy_from(post.slice(block(index, len)));
+        })
+    }
+
+    /// Runs any algorithm that needs no window. The arguments are as for `by_board`.
+    pub async fn by_messages(
+        self,
+        link: &Link,
+        algorithm: Algorithm,
+        len: usize,
+        dst: Sink<'_>,
+        src: Source<'_>,
+    ) {
+        let peers = Peers::all(link);
+        let (dst_block, src_block) = (|peer| dst.slice(block(peer, len)), |peer| src.slice(block(peer, len)));
+        match (self, algorithm) {
+            (_, Algorithm::Board) => self.by_board(link, len, dst, src).await,
+            (Self::Broadcast { root }, _) => broadcast(peers, algorithm, root, dst, src).await,
+            (Self::Scatter { root }, Algorithm::Tree) => rooted::scatter_tree(peers, root, dst, src).await,
+            (Self::Scatter { root }, _) => rooted::scatter_linear(peers, root, dst, src_block).await,
+            (Self::Gather { root }, Algorithm::Tree) => rooted::gather_tree(peers, root, dst, src).await,
+            (Self::Gather { root }, _) => rooted::gather_linear(peers, root, dst_block, src).await,
+            (Self::AllGather, Algorithm::Bruck) => all::all_gather_bruck(link, dst, src).await,
+            (Self::AllGather, _) => {
+                dst_block(peers.me).copy_from(src);
+                all::all_gather_ring(peers, dst_block).await;
+            }
+            (Self::AllToAll, Algorithm::Bruck) => all::all_to_all_bruck(peers, dst, src).await,
+            (Self::AllToAll, _) => all::all_to_all_pairwise(peers, dst_block, src_block).await,
+            (Self::Permute { to, .. }, _) if to == peers.me => dst.copy_from(src),
+            (Self::Permute { to, from }, _) => join(peers.send(to, src), peers.receive(from, dst)).await,
+        }
+    }
+}
+
+/// By `Tree` or `Pipeline`. The root's `src` may be its `dst`.
+pub(crate) async fn broadcast(
+    peers: Peers<'_>,
+    algorithm: Algorithm,
+    root: usize,
+    dst: Sink<'_>,
+    src: Source<'_>,
+) {
+    if peers.me == root {
+        dst.copy_from(src);
+    }
+    match algorithm {
+        Algorithm::Pipeline => rooted::broadcast_pipeline(peers, root, dst).await,
+        _ => rooted::broadcast_tree(peers, root, dst).await,
+    }
+}

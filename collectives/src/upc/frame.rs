@@ -1,0 +1,127 @@
+//! What every collective on windows does around its algorithm: it checks the arguments and applies the sync mode.
+//!
+//! An ALLSYNC half is a barrier. MYSYNC is up to the algorithm, which signals only the members that it touches.
+//! `OUT_NOSYNC` leaves the rest of the work pending.
+
+use super::{InSync, Mode, OutSync};
+use pgas_runtime::Team;
+use pgas_runtime::support::{self, Call, Link, Span};
+
+/// A collective on two spans.
+pub(super) trait Work: Send + Sync + 'static {
+    /// Runs between the ALLSYNC halves of `mode`, and meets the MYSYNC ones.
+    fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) -> impl Future<Output = ()> + Send;
+
+    /// Does it all and waits, if there is a way that costs less than `run`, which also meets MYSYNC.
+    #[inline(always)]
+    fn run_quickly(&self, _: &Link, _dst: Span<'_>, _src: Span<'_>, _: Mode) -> bool {
+        false
+    }
+}
+
+#[inline(always)]
+pub(super) fn execute<const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    dst: Span<'_>,
+    src: Span<'_>,
+    mode: Mode,
+    work: impl Work,
+) {
+    #[inline(never)]
+    fn run_slowly(link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode, work: &impl Work) {
+        link.block_on(work.run(link, dst, src, mode));
+    }
+
+    let call = call.and(dst.fingerprint()).and(src.fingerprint());
+    if mode.exit == OutSync::No {
+        return leave_pending(team, call, dst, src, mode, work);
+    }
+    support::collective(team, call, |link| {
+        if mode.entry != InSync::No {
+            link.drain();
+        }
+        if mode.entry == InSync::All {
+            link.synchronise_now();
+        }
+        if !work.run_quickly(link, dst, src, mode) {
+            run_slowly(link, dst, src, mode, &work);
+        }
+        if mode.exit == OutSync::All {
+            link.synchronise_now();
+        }
+    });
+}
+
+#[inline(never)]
+fn leave_pending<const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    dst: Span<'_>,
+    src: Span<'_>,
+    mode: Mode,
+    work: impl Work,
+) {
+    let (dst, src) = (dst.lease(), src.lease());
+    let _ = support::defer(team, call, |link| {
+        if mode.entry != InSync::No {
+            link.drain();
+        }
+        async move {
+            if mode.entry == InSync::All {
+                link.synchronise().await;
+            }
+            work.run(&link, dst.span(), src.span(), mode).await;
+        }
+    });
+}
+
+/// Panics unless the member `only`, or every member, has all of `span`. Every member checks the same, so none goes on.
+#[inline(always)]
+#[track_caller]
+pub(super) fn check_span<T>(team: &Team, name: &str, span: Span<'_>, only: Option<usize>) {
+    if !span.fits_all(team.as_ref()) {
+        check_each(team, name, span, only, size_of::<T>());
+    }
+}
+
+#[track_caller]
+fn check_each(team: &Team, name: &str, span: Span<'_>, only: Option<usize>, size: usize) {
+    for rank in only.map_or(0..team.size(), |rank| rank..rank + 1) {
+        let Some(owner) = span.owner(team.as_ref(), rank) else {
+            panic!("rank {rank} of this team is not in the team that allocated `{name}`")
+        };
+        let (offset, len, part) = (span.start() / size, span.len() / size, span.layout().part_len(owner));
+        assert!(
+            span.fits(owner),
+            "`{name}` is too short: {len} elements from offset {offset} are needed on rank {rank}, whose part has {part}"
+        );
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(super) fn check_apart(dst: Span<'_>, src: Span<'_>) {
+    assert!(!dst.overlaps(src), "`dst` and `src` overlap");
+}
+
+/// Tells the members `to` that this one has got so far, and waits for the same from the members `from`. Every member
+/// of the team must call it, with lists that match. One post serves the whole group.
+pub(super) async fn signal(link: &Link, to: impl Iterator<Item = usize>, from: impl Iterator<Item = usize>) {
+    let group = link.group();
+    if group.len() > 1 {
+        link.post(()).await;
+    }
+    for member in to {
+        if !group.contains(&member) {
+            link.send(member, support::Source::new::<u8>(&[])).await;
+        }
+    }
+    for member in from {
+        match group.contains(&member) {
+            true if member == link.rank() => {}
+            true => link.read(member).await,
+            false => link.receive_value(member).await,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! `derive(Pod)`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Result};
+
+pub fn expand(input: TokenStream) -> Result<TokenStream> {
+    let mut input: DeriveInput = syn::parse2(input)?;
+    let name = &input.ident;
+    let Data::Struct(data) = &input.data else {
+        let message =
+            "only a struct can be `Pod`, because any bits must be a value: store an integer, and convert";
+        return Err(Error::new_spanned(name, message));
+    };
+    let (mut is_c, mut is_tight) = (false, false);
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        attribute.parse_nested_meta(|repr| {
+            let argument = repr
+                .input
+                .peek(syn::token::Paren)
+                .then(|| repr.input.parse::<proc_macro2::Group>())
+                .transpose()?;
+            is_c |= repr.path.is_ident("C") || repr.path.is_ident("transparent");
+            is_tight |=
+                repr.path.is_ident("transparent") || repr.path.is_ident("packed") && argument.is_none();
+            Ok(())
+        })?;
+    }
+    if !is_c {
+        return Err(Error::new_spanned(name, "a `Pod` struct needs a fixed layout: add `#[repr(C)]`"));
+    }
+    if !input.generics.params.is_empty() && !is_tight {
+        let message = "a generic struct may have padding: use concrete types, `#[repr(transparent)]` or `#[repr(C, packed)]`";
+        return Err(Error::new_spanned(&input.generics, message));
+    }
+
+    let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
+    let checks = if input.generics.params.is_empty() {
+        let fields =
+            types.iter().map(|ty| quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#ty>()));
+        let message = format!(
+            "`{name}` has padding, so it cannot be `Pod`: reorder its fields, or fill the gaps with fields"
+        );
+        quote_spanned!(name.span()=> const _: () = ::core::assert!(::core::mem::size_of::<#name>() == 0 #(+ #fields)*, #message);)
+    } else {
+        let bounds = input.generics.make_where_clause();
+        bounds
+            .predicates
+            .extend(types.iter().map(|ty| -> syn::WherePredicate { syn::parse_quote!(#ty: ::pgas::Pod) }));
+        bounds.predicates.push(syn::parse_quote!(Self: ::core::marker::Copy + 'static));
+        TokenStream::new()
+    };
+    let (parameters, arguments, bounds) = input.generics.split_for_impl();
+    // The checks make these sound: every field is `Pod`, and the fields fill the struct.
+    Ok(quote! {
+        #checks
+        #[automatically_derived]
+        unsafe impl #parameters ::pgas::__private::Zeroable for #name #arguments #bounds {}
+        #[automatically_derived]
+        unsafe impl #parameters ::pgas::Pod for #name #arguments #bounds {}
+    })
+}

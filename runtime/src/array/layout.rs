@@ -1,0 +1,279 @@
+//! Which PE holds each element, by UPC's formulas.
+
+use super::divisor::Divisor;
+use std::fmt;
+
+/// How an array's elements are dealt to the members of its team.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let array = world.alloc::<f64>(100, Dist::BlockCyclic(8))?;
+///     assert_eq!(array.layout().owner(17), 2 % world.size());
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dist {
+    /// One block of `ceil(len / PEs)` elements for each PE, so the last PEs may hold less or nothing. UPC's `[*]`.
+    Blocked,
+    /// One element at a time, round robin. UPC's default.
+    Cyclic,
+    /// Blocks of this many elements, round robin. UPC's `[block]`.
+    BlockCyclic(usize),
+    /// Everything on the PE of this rank. UPC's `[]`.
+    On(usize),
+}
+
+/// Where the elements of an array are, as one PE sees it. No call on it is collective.
+///
+/// A PE's *part* is its blocks, one after the other. An element is at an *offset* in its owner's part.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let layout = world.alloc::<u8>(26, Dist::BlockCyclic(3))?.layout();
+///     let (pe, offset) = layout.locate(14);
+///     assert_eq!((layout.global_index(pe, offset), layout.phase(14)), (14, 2));
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    len: usize,
+    /// At least 1, and at most what the array needs.
+    block: usize,
+    pes: usize,
+    rank: usize,
+    /// The owner of the first block.
+    first: usize,
+    by_block: Divisor,
+    /// By one block for every PE.
+    by_course: Divisor,
+    /// The lengths of the parts before, at and after PE `edge`.
+    edge: usize,
+    parts: [usize; 3],
+    dist: Dist,
+}
+
+impl Layout {
+    /// `len` is below 2^63. Panics if `dist` makes no sense for `pes` PEs.
+    #[track_caller]
+    pub(crate) fn new(len: usize, dist: Dist, pes: usize, rank: usize) -> Self {
+        let (block, first) = match dist {
+            Dist::Blocked => (len.div_ceil(pes), 0),
+            Dist::Cyclic => (1, 0),
+            Dist::BlockCyclic(0) => {
+                panic!("the block size is 0: use Dist::On(pe) to put everything on one PE")
+            }
+            Dist::BlockCyclic(block) => (block, 0),
+            Dist::On(pe) if pe >= pes => panic!("Dist::On({pe}) is out of range for a team of {pes} PEs"),
+            Dist::On(pe) => (len, pe),
+        };
+        let block = block.min(len).max(1);
+        let (courses, left) = (len / block / pes, len / block % pes);
+        let short = courses * block;
+        let (edge, parts) = match dist {
+            Dist::On(pe) => (pe, [0, len, 0]),
+            _ => (left, [short + block, short + len % block, short]),
+        };
+        let by_course = Divisor::new(block.saturating_mul(pes).min(1 << 63));
+        Self { len, block, pes, rank, first, by_block: Divisor::new(block), by_course, edge, parts, dist }
+    }
+
+    /// The number of elements in the whole array.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the array has no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The distribution that it was made with.
+    pub fn dist(&self) -> Dist {
+        self.dist
+    }
+
+    /// The number of elements in `pe`'s part. Panics if the team has no such PE.
+    #[inline]
+    #[track_caller]
+    pub fn part_len(&self, pe: usize) -> usize {
+        assert!(pe < self.pes, "PE {pe} is out of range for a team of {} PEs", { self.pes });
+        self.part_len_of_any(pe)
+    }
+
+    /// The owner of element `index`, and the element's offset in that PE's part.
+    ///
+    /// Panics if the index is out of range, as `owner` and `phase` do.
+    #[inline]
+    #[track_caller]
+    pub fn locate(&self, index: usize) -> (usize, usize) {
+        assert!(index < self.len, "index {index} is out of range for an array of length {}", { self.len });
+        self.locate_valid(index)
+    }
+
+    /// The PE that holds element `index`: UPC's `upc_threadof`.
+    #[inline]
+    #[track_caller]
+    pub fn owner(&self, index: usize) -> usize {
+        self.locate(index).0
+    }
+
+    /// The position of element `index` in its block: UPC's `upc_phaseof`. As there, it is 0 if all is on one PE.
+    #[inline]
+    #[track_caller]
+    pub fn phase(&self, index: usize) -> usize {
+        let offset = self.locate(index).1;
+        if matches!(self.dist, Dist::On(_)) { 0 } else { offset - self.by_block.divide(offset) * self.block }
+    }
+
+    /// The inverse of [`locate`](Self::locate). Panics if that PE's part has no such offset.
+    #[inline]
+    #[track_caller]
+    pub fn global_index(&self, pe: usize, offset: usize) -> usize {
+        let len = self.part_len(pe);
+        assert!(offset < len, "offset {offset} is out of range for PE {pe}'s part, of length {len}");
+        offset + (self.by_block.divide(offset) * (self.pes - 1) + pe - self.first) * self.block
+    }
+
+    /// The global index and the offset of each of this PE's elements, in order. `forall!` runs over these.
+    #[inline]
+    pub fn owned(&self) -> Owned {
+        let end = self.part_len_of_any(self.rank);
+        let index = if end == 0 { 0 } else { self.global_index(self.rank, 0) };
+        let (step, skip) = match self.block {
+            1 => (self.pes, 0),
+            _ if end <= self.block => (1, 0),
+            block => (1, block * (self.pes - 1)),
+        };
+        Owned {
+            offset: 0,
+            end,
+            first: index,
+            step,
+            skip,
+            skipped: 0,
+            block: self.block,
+            block_end: self.block,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn part_len_of_any(&self, pe: usize) -> usize {
+        let [before, at, after] = self.parts;
+        let rest = std::hint::select_unpredictable(pe == self.edge, at, after);
+        std::hint::select_unpredictable(pe < self.edge, before, rest)
+    }
+
+    pub(crate) fn longest_part(&self) -> usize {
+        self.part_len_of_any(self.first)
+    }
+
+    #[inline(always)]
+    pub(crate) fn locate_valid(&self, index: usize) -> (usize, usize) {
+        let (block, course) = (self.by_block.divide(index), self.by_course.divide(index));
+        (block - course * self.pes + self.first, index - (block - course) * self.block)
+    }
+
+    pub(crate) fn block(&self) -> usize {
+        self.block
+    }
+
+    pub(crate) fn pes(&self) -> usize {
+        self.pes
+    }
+
+    /// How many of `pe`'s elements have a global index below `index`, which is at most the length.
+    pub(crate) fn count_below(&self, pe: usize, index: usize) -> usize {
+        let Some(position) = pe.checked_sub(self.first) else { return 0 };
+        let course = self.by_course.divide(index);
+        let into_course = index - course * self.pes * self.block;
+        let count = course * self.block
+            + into_course.saturating_sub(position.saturating_mul(self.block)).min(self.block);
+        count.min(self.part_len_of_any(pe))
+    }
+}
+
+impl AsRef<Layout> for Layout {
+    #[inline]
+    fn as_ref(&self) -> &Layout {
+        self
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Layout")
+            .field("len", &self.len)
+            .field("dist", &self.dist)
+            .field("pes", &self.pes)
+            .finish()
+    }
+}
+
+/// The iterator of [`Layout::owned`]. It gives `(global index, offset)`.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let layout = world.alloc::<u8>(10, Dist::Cyclic)?.layout();
+///     assert!(layout.owned().all(|(index, offset)| layout.locate(index) == (world.rank(), offset)));
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Owned {
+    offset: usize,
+    end: usize,
+    /// The index is `first + offset * step + skipped`, and `skipped` grows by `skip` after each block.
+    first: usize,
+    step: usize,
+    skip: usize,
+    skipped: usize,
+    block: usize,
+    block_end: usize,
+}
+
+impl Iterator for Owned {
+    type Item = (usize, usize);
+
+    /// One counted loop for every layout, so that it vectorises: the index's arithmetic vanishes if the body ignores
+    /// it, and is linear unless `skip`, which never changes, says otherwise.
+    #[inline(always)]
+    fn next(&mut self) -> Option<(usize, usize)> {
+        let offset = self.offset;
+        if offset >= self.end {
+            return None;
+        }
+        self.offset += 1;
+        if self.skip == 0 {
+            return Some((self.first + offset * self.step, offset));
+        }
+        if offset == self.block_end {
+            (self.skipped, self.block_end) = (self.skipped + self.skip, offset + self.block);
+        }
+        Some((self.first + offset + self.skipped, offset))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.end - self.offset, Some(self.end - self.offset))
+    }
+}
+
+impl ExactSizeIterator for Owned {}
+impl std::iter::FusedIterator for Owned {}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,70 @@
+//! Distributed arrays, their phases and their views.
+
+mod arena;
+mod atomics;
+mod divisor;
+mod frozen;
+mod index;
+pub(crate) mod layout;
+mod lock;
+mod nonblocking;
+pub(crate) mod pointer;
+mod reading;
+pub(crate) mod shared;
+pub(crate) mod span;
+pub(crate) mod statics;
+mod transfer;
+mod view;
+mod waits;
+mod window;
+mod words;
+
+pub use arena::Arena;
+pub use atomics::Atomics;
+pub use frozen::{Frozen, Iter};
+pub use index::At;
+pub use layout::{Dist, Layout, Owned};
+pub use lock::Lock;
+pub use nonblocking::{Request, Scope, nonblocking};
+pub use pointer::GlobalPtr;
+pub use reading::Readable;
+pub use shared::{Phase, Phases, Shared};
+pub use statics::Static;
+pub use transfer::Strided;
+pub use window::{Signal, Window};
+pub use words::{AtomicInteger, AtomicNumber, AtomicValue};
+
+use crate::memory::Place;
+use crate::pe::Pe;
+use crate::pe::reclaim::Block;
+use crate::team::members::Members;
+use std::sync::Arc;
+
+/// An array, without its element type.
+pub struct Array {
+    pub(crate) members: Arc<Members>,
+    pub(crate) block: Block,
+    pub(crate) layout: Layout,
+    /// The size of an element.
+    pub(crate) element: usize,
+    /// The global pointer to its first element. No other array of the job has any of its pointers.
+    pub(crate) id: u64,
+    /// Which of its team's arrays it is, from 1.
+    pub(crate) number: u64,
+}
+
+impl Array {
+    #[inline(always)]
+    pub(crate) fn pe(&self) -> &Pe {
+        &self.members.pe
+    }
+
+    /// Where an element is. The caller has checked that the part of member `pe` reaches `offset`.
+    #[inline(always)]
+    fn place(&self, pe: usize, offset: usize) -> Place {
+        Place {
+            pe: self.members.world[pe] as usize,
+            offset: self.block.extent.range.start + offset * self.element,
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Operations that overlap with each other and with computation.
+#![allow(unsafe_code)]
+
+use super::words::{atomic, compare_swap, for_each_update};
+use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readable, Window};
+use crate::memory::atomic::{Atomic, Op};
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::Operation;
+use crate::pe::{Batch, Pe, Site};
+use bytemuck::Pod;
+use std::cell::{Cell, OnceCell};
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{Ordering, fence};
+
+/// Runs `body`, in which operations can be started without waiting for them, and then completes them all. Not
+/// collective.
+///
+/// Their buffers stay borrowed until then, also if `body` panics. A [`Request`] completes one earlier.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut array = world.alloc::<u64>(1000, Dist::Blocked)?;
+///     world.enter(array.as_local()).fill(1);
+///     let frozen = world.enter(array.as_frozen());
+///
+///     let (mut front, mut back) = ([0; 10], [0; 10]);
+///     pgas::nonblocking(|scope| {
+///         let first = scope.get_slice(frozen, 0, &mut front);
+///         scope.get_slice(frozen, 990, &mut back);
+///         assert_eq!(first.wait(), [1; 10]);
+///     });
+///     assert_eq!(back, [1; 10]);
+///     Ok(())
+/// }
+/// ```
+#[track_caller]
+pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
+    let site = Site::here("nonblocking");
+    let result = Batch::run(site, |batch| {
+        let scope = Scope { batch, has_put: Cell::new(None) };
+        let result = body(&scope);
+        scope.has_put.get().into_iter().for_each(|pe| pe.quiet(site, None));
+        result
+    });
+    // As in `quiet`, and fetched values acquire.
+    fence(Ordering::SeqCst);
+    result
+}
+
+/// Starts the operations of one call of [`nonblocking`], which has an example. Buffers are borrowed for `'env`.
+///
+/// Each method does what the view's method of the same name does. A fetching atomic leaves its result in `old`.
+pub struct Scope<'s, 'env> {
+    batch: &'s Batch<'env>,
+    has_put: Cell<Option<&'env Pe>>,
+}
+
+/// An operation that has been started in [`nonblocking`], which has an example. It may be ignored.
+pub struct Request<'s, 'env, R: ?Sized> {
+    batch: &'s Batch<'env>,
+    tickets: Range<u64>,
+    put: Option<Put<'env>>,
+    /// The buffer that is being filled.
+    result: NonNull<R>,
+    borrow: PhantomData<&'env mut R>,
+}
+
+/// A put's PE, its target if it has only one, and the tickets whose end shows that it has arrived.
+type Put<'env> = (&'env Pe, Option<usize>, OnceCell<Range<u64>>);
+
+impl<'s, 'env> Scope<'s, 'env> {
+    /// Has `start` fill `buffer`, which holds only `Pod` values, through a sink.
+    fn fill<R: ?Sized>(
+        &self,
+        buffer: &'env mut R,
+        start: impl FnOnce(Sink<'env>) -> Range<u64>,
+    ) -> Request<'s, 'env, R> {
+        let (len, result) = (size_of_val(buffer), NonNull::from(buffer));
+        // SAFETY: the buffer is borrowed for `'env`, and the request makes no reference to it before the sink's last use.
+        let tickets = start(unsafe { Sink::from_raw(result.as_ptr().cast(), len) });
+        Request { batch: self.batch, tickets, put: None, result, borrow: PhantomData }
+    }
+
+    /// Starts filling `into` with the elements from `at` on.
+    #[track_caller]
+    pub fn get_slice<T: Pod>(
+        &self,
+        view: impl Readable<'env, T>,
+        at: impl At<T>,
+        into: &'env mut [T],
+    ) -> Request<'s, 'env, [T]> {
+        let (array, len): (&'env Array, _) = (view.view().array, into.len());
+        let start = array.check(at.position(), len);
+        self.fill(into, |sink| array.start_run(self.batch, start, len, Operation::Read(sink)))
+    }
+
+    /// Starts writing `values` from `at` on. It is complete when they have arrived.
+    #[track_caller]
+    pub fn put_slice<T: Pod>(
+        &self,
+        window: Window<'env, T>,
+        at: impl At<T>,
+        values: &'env [T],
+    ) -> Request<'s, 'env, ()> {
+        let array: &'env Array = window.0.array;
+        let start = array.check(at.position(), values.len());
+        let tickets = array.start_run(self.batch, start, values.len(), Operation::Write(Source::new(values)));
+        let target = array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset).pe);
+        self.has_put.set(Some(array.pe()));
+        let put = Some((array.pe(), target, OnceCell::new()));
+        Request { batch: self.batch, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
+    }
+
+    #[track_caller]
+    fn fetch<T: AtomicValue>(
+        &self,
+        view: Atomics<'env, T>,
+        at: impl At<T>,
+        atomic: Atomic,
+        old: &'env mut T,
+    ) -> Request<'s, 'env, T> {
+        let (array, (pe, offset, _)): (&'env Array, _) = (view.0.array, view.0.find(at));
+        self.fill(old, |sink| array.start(self.batch, pe, offset, Operation::Atomic(atomic, Some(sink))))
+    }
+
+    /// Starts reading an element.
+    #[track_caller]
+    pub fn load<T: AtomicValue>(
+        &self,
+        view: Atomics<'env, T>,
+        at: impl At<T>,
+        old: &'env mut T,
+    ) -> Request<'s, 'env, T> {
+        self.fetch(view, at, atomic(Op::Load, T::zeroed()), old)
+    }
+
+    /// Starts writing an element.
+    #[track_caller]
+    pub fn swap<T: AtomicValue>(
+        &self,
+        view: Atomics<'env, T>,
+        at: impl At<T>,
+        value: T,
+        old: &'env mut T,
+    ) -> Request<'s, 'env, T> {
+        self.fetch(view, at, atomic(Op::Swap, value), old)
+    }
+
+    /// Starts writing `new` if the element has the bits of `expected`. It was written if `old` ends up with those bits.
+    #[track_caller]
+    pub fn compare_exchange<T: AtomicValue>(
+        &self,
+        view: Atomics<'env, T>,
+        at: impl At<T>,
+        expected: T,
+        new: T,
+        old: &'env mut T,
+    ) -> Request<'s, 'env, T> {
+        self.fetch(view, at, compare_swap(expected, new), old)
+    }
+}
+
+macro_rules! update {
+    ($bound:ident, $name:ident, $fetching:ident, $op:ident, $prepare:ident, $doc:literal) => {
+        impl<'s, 'env> Scope<'s, 'env> {
+            #[doc = concat!("Starts [`Atomics::", stringify!($fetching), "`].")]
+            #[track_caller]
+            pub fn $fetching<T: $bound>(
+                &self,
+                view: Atomics<'env, T>,
+                at: impl At<T>,
+                value: T,
+                old: &'env mut T,
+            ) -> Request<'s, 'env, T> {
+                self.fetch(view, at, atomic(Op::$op, value.$prepare()), old)
+            }
+        }
+    };
+}
+
+for_each_update!(update);
+
+impl<'env, R: ?Sized> Request<'_, 'env, R> {
+    /// Waits until the operation is complete, and gives back the buffer that it has filled.
+    pub fn wait(mut self) -> &'env mut R {
+        self.batch.finish(self.tickets.clone());
+        self.put.iter().for_each(|&(pe, target, _)| pe.quiet(self.batch.site, target));
+        fence(Ordering::SeqCst);
+        // SAFETY: the buffer was borrowed for `'env`, and the operation has let go of it. A put's `()` needs no memory.
+        unsafe { self.result.as_mut() }
+    }
+
+    /// Makes progress, and says whether [`wait`](Self::wait) has nothing left to wait for.
+    pub fn is_complete(&self) -> bool {
+        let arrived = |(pe, target, tickets): &Put<'_>| {
+            let port = pe.current_port(self.batch.site);
+            port.is_none_or(|port| {
+                port.is_complete(tickets.get_or_init(|| port.settle(*target)).clone(), *target)
+            })
+        };
+        self.batch.is_finished(self.tickets.clone()) && self.put.as_ref().is_none_or(arrived)
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+impl<R: ?Sized> fmt::Debug for Request<'_, '_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,196 @@
+//! Windows as collectives use them: as bytes, by the ranks of the team that is calling.
+
+use super::{Array, Layout, Window};
+use crate::memory::Place;
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::Operation;
+use crate::pe::{Batch, Site};
+use crate::team::Handle;
+use crate::team::link::Link;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The same bytes of every member's part of a window. A member's part is checked when it is used.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    array: &'a Arc<Array>,
+    start: usize,
+    len: usize,
+}
+
+impl<'a> Span<'a> {
+    /// `len` elements from `offset` on.
+    #[inline]
+    pub fn new<T>(window: Window<'a, T>, offset: usize, len: usize) -> Self {
+        Self { array: window.0.array, start: 0, len: 0 }.at(offset, len)
+    }
+
+    /// Other elements of the same window.
+    #[inline]
+    pub fn at(self, offset: usize, len: usize) -> Self {
+        let size = self.array.element;
+        Self { array: self.array, start: offset.saturating_mul(size), len: len.saturating_mul(size) }
+    }
+
+    /// The array's layout.
+    pub fn layout(self) -> &'a Layout {
+        &self.array.layout
+    }
+
+    /// The offset of the first byte.
+    #[inline]
+    pub fn start(self) -> usize {
+        self.start
+    }
+
+    /// The number of bytes.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Some of the bytes.
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Self { array: self.array, start: self.start + range.start, len: range.len() }
+    }
+
+    /// A word that stands for the array, the start and the length, for members to compare.
+    #[inline]
+    pub fn fingerprint(self) -> u64 {
+        [self.start as u64, self.len as u64].into_iter().fold(self.array.id, crate::hash::fold)
+    }
+
+    /// Whether the two have a byte in common, on a member that uses both.
+    #[inline]
+    pub fn overlaps(self, other: Span<'_>) -> bool {
+        let ends = |span: Span<'_>| span.start.saturating_add(span.len);
+        Arc::ptr_eq(self.array, other.array) && self.start.max(other.start) < ends(self).min(ends(other))
+    }
+
+    /// Whether the same team allocated both arrays.
+    pub fn shares_team_with(self, other: Span<'_>) -> bool {
+        Arc::ptr_eq(&self.array.members, &other.array.members)
+    }
+
+    /// The rank in `team` of the array's member `owner`.
+    pub fn member(self, team: &Handle, owner: usize) -> Option<usize> {
+        team.0.rank_of(self.array.members.world[owner] as usize)
+    }
+
+    /// The rank in the array's team of `team`'s member `rank`.
+    #[inline]
+    pub fn owner(self, team: &Handle, rank: usize) -> Option<usize> {
+        self.rank_in_array(&team.0, rank)
+    }
+
+    #[inline]
+    fn rank_in_array(self, members: &crate::team::members::Members, rank: usize) -> Option<usize> {
+        let ours = &*self.array.members;
+        if std::ptr::eq(ours, members) { Some(rank) } else { ours.rank_of(members.world[rank] as usize) }
+    }
+
+    /// Whether the part of the array's member `owner` has all the bytes.
+    #[inline]
+    pub fn fits(self, owner: usize) -> bool {
+        self.len == 0
+            || self.start.saturating_add(self.len) <= self.array.layout.part_len(owner) * self.array.element
+    }
+
+    /// Whether `team` allocated the array, and every member's part has all the bytes. The shortest part is at one end.
+    #[inline]
+    pub fn fits_all(self, team: &Handle) -> bool {
+        Arc::ptr_eq(&self.array.members, &team.0) && self.fits(0) && self.fits(team.size() - 1)
+    }
+
+    /// Makes the span outlive its view.
+    pub fn lease(self) -> Lease {
+        Lease { array: self.array.clone(), start: self.start, len: self.len }
+    }
+}
+
+/// A [`Span`] that keeps its array in the window phase, and its memory from being reused, for a pending collective.
+pub struct Lease {
+    array: Arc<Array>,
+    start: usize,
+    len: usize,
+}
+
+impl Lease {
+    /// The span again.
+    pub fn span(&self) -> Span<'_> {
+        Span { array: &self.array, start: self.start, len: self.len }
+    }
+}
+
+impl Link {
+    #[inline]
+    fn locate(&self, span: Span<'_>, member: usize) -> Place {
+        let owner = span.rank_in_array(&self.members, member).filter(|&owner| span.fits(owner));
+        span.array.place(owner.expect("the member's part has the bytes"), 0).add(if span.len == 0 {
+            0
+        } else {
+            span.start
+        })
+    }
+
+    /// A member's bytes, if it is on this node.
+    #[inline]
+    pub fn nearby<'a>(&self, span: Span<'a>, member: usize) -> Option<Sink<'a>> {
+        span.array.pe().nearby(self.locate(span, member), span.len)
+    }
+
+    /// This member's bytes.
+    #[inline]
+    pub fn own<'a>(&self, span: Span<'a>) -> Sink<'a> {
+        self.nearby(span, self.rank()).expect("a PE is on its own node")
+    }
+
+    /// Does the puts and gets that `body` starts, and completes them at their targets. That waits for the network, but
+    /// never for another member to call.
+    pub fn transfer<'a>(&'a self, body: impl FnOnce(&Transfers<'_, 'a>)) {
+        let site = Site::here("a collective");
+        let home = self.pe().home(site).filter(|_| self.groups() > 1);
+        Batch::run(site, |batch| {
+            home.into_iter().for_each(|home| batch.use_port(home));
+            body(&Transfers { link: self, batch });
+        });
+        home.into_iter().for_each(|home| home.complete(home.settle(None), None));
+    }
+
+    /// Completes the operations that any thread of this PE has issued, as a sync mode may demand.
+    #[inline]
+    pub fn drain(&self) {
+        self.pe().drain(Site::here("a collective"));
+    }
+}
+
+/// Starts the puts and gets of [`Link::transfer`].
+pub struct Transfers<'b, 'a> {
+    link: &'a Link,
+    batch: &'b Batch<'a>,
+}
+
+impl<'a> Transfers<'_, 'a> {
+    /// Writes a member's bytes.
+    pub fn put(&self, span: Span<'a>, member: usize, data: Source<'a>) {
+        self.start(span, member, Operation::Write(data));
+    }
+
+    /// Reads a member's bytes.
+    pub fn get(&self, into: Sink<'a>, span: Span<'a>, member: usize) {
+        self.start(span, member, Operation::Read(into));
+    }
+
+    fn start(&self, span: Span<'a>, member: usize, operation: Operation<'a>) {
+        assert_eq!(span.len, operation.len());
+        self.batch.start(span.array.pe(), self.link.locate(span, member), operation);
+    }
+}

@@ -1,0 +1,280 @@
+//! Moving runs of elements between a buffer and an array, in as few transfers as the layout allows.
+
+use super::Array;
+use super::index::{Position, Start};
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::Operation;
+use crate::pe::{Batch, Site};
+use std::ops::Range;
+
+/// The shape of a strided transfer: `count` blocks of `block` elements. The strides are the distances in elements from
+/// the start of one block to the start of the next.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut matrix = world.alloc_each::<f64>(3 * 4)?;
+///     let window = world.enter(matrix.as_window());
+///     // Column 2 of this PE's matrix, which has 3 rows of 4.
+///     let column = Strided { count: 3, block: 1, local_stride: 1, remote_stride: 4 };
+///     window.put_strided((world.rank(), 2), &[1.0, 2.0, 3.0], column);
+///     assert_eq!(window.get((world.rank(), 4 + 2)), 2.0);
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Strided {
+    /// The number of blocks.
+    pub count: usize,
+    /// The elements in each.
+    pub block: usize,
+    /// The stride in the caller's slice.
+    pub local_stride: usize,
+    /// The stride in the shared array.
+    pub remote_stride: usize,
+}
+
+impl Strided {
+    /// The elements from the start of the first block to the end of the last.
+    fn extent(self, stride: usize) -> usize {
+        if self.count == 0 || self.block == 0 {
+            0
+        } else {
+            stride.saturating_mul(self.count - 1).saturating_add(self.block)
+        }
+    }
+}
+
+/// The smallest range that covers both, either of which may be empty.
+pub(super) fn cover(a: Range<u64>, b: Range<u64>) -> Range<u64> {
+    match (a.is_empty(), b.is_empty()) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a.start.min(b.start)..a.end.max(b.end),
+    }
+}
+
+impl Array {
+    /// Counts and starts one operation at a checked position.
+    pub(super) fn start<'env>(
+        &'env self,
+        batch: &Batch<'env>,
+        pe: usize,
+        offset: usize,
+        op: Operation<'env>,
+    ) -> Range<u64> {
+        let place = self.place(pe, offset);
+        self.pe().count(place.pe, op);
+        batch.start(self.pe(), place, op)
+    }
+
+    /// Where `len` elements from `start` are, if they are side by side on one PE.
+    pub(super) fn contiguous(&self, start: Start, len: usize) -> Option<(usize, usize)> {
+        match start {
+            Start::InPart(pe, offset) => Some((pe, offset)),
+            Start::Global(_) if len == 0 => None,
+            Start::Global(index) => {
+                let (first, last) =
+                    (self.layout.locate_valid(index), self.layout.locate_valid(index + len - 1));
+                (last == (first.0, first.1 + len - 1)).then_some(first)
+            }
+        }
+    }
+
+    /// Puts or gets a whole buffer, and returns once it is free.
+    #[track_caller]
+    pub(super) fn transfer(&self, site: Site, position: Position, len: usize, buffer: Operation<'_>) {
+        self.transfer_checked(site, self.check(position, len), len, buffer);
+    }
+
+    pub(super) fn transfer_checked(&self, site: Site, start: Start, len: usize, buffer: Operation<'_>) {
+        match self.contiguous(start, len) {
+            _ if len == 0 => {}
+            Some((pe, offset)) => self.run(site, pe, offset, buffer),
+            None => _ = Batch::run(site, |batch| self.start_run(batch, start, len, buffer)),
+        }
+    }
+
+    /// Starts moving `len` elements, and gives the tickets. Each PE's share is side by side in its part, so it takes
+    /// one transfer.
+    pub(super) fn start_run<'env>(
+        &'env self,
+        batch: &Batch<'env>,
+        start: Start,
+        len: usize,
+        buffer: Operation<'env>,
+    ) -> Range<u64> {
+        let index = match (self.contiguous(start, len), start) {
+            _ if len == 0 => return 0..0,
+            (None, Start::Global(index)) => index,
+            (Some((pe, offset)), _) | (_, Start::InPart(pe, offset)) => {
+                return self.start(batch, pe, offset, buffer);
+            }
+        };
+        let (layout, size) = (&self.layout, self.element);
+        let (first, blocks) = (index / layout.block(), (index + len).div_ceil(layout.block()));
+        let (mut tickets, mut scattered) = (0..0, Vec::new());
+        for pe in (first..blocks).take(layout.pes()).map(|block| block % layout.pes()) {
+            let share = layout.count_below(pe, index)..layout.count_below(pe, index + len);
+            let from = layout.global_index(pe, share.start) - index;
+            if share.start / layout.block() == (share.end - 1) / layout.block() {
+                let piece = buffer.slice(from * size..(from + share.len()) * size);
+                tickets = cover(tickets, self.start(batch, pe, share.start, piece));
+            } else if let Some(part) = self.pe().nearby(self.place(pe, share.start), share.len() * size) {
+                self.pe().count(self.members.world[pe] as usize, buffer.slice(0..part.len()));
+                self.interleave(pe, share, index, part, buffer);
+            } else {
+                scattered.push((pe, share));
+            }
+        }
+        self.stage(batch.site, &scattered, index, buffer);
+        tickets
+    }
+
+    /// Moves the shares that are scattered over the buffer and lie on other nodes, through a packed copy.
+    fn stage(&self, site: Site, shares: &[(usize, Range<usize>)], index: usize, buffer: Operation<'_>) {
+        let mut copies: Vec<Vec<u8>> =
+            shares.iter().map(|(_, share)| vec![0; share.len() * self.element]).collect();
+        let packed: Vec<Sink<'_>> = copies.iter_mut().map(|copy| Sink::new(copy)).collect();
+        let is_put = matches!(buffer, Operation::Write(_));
+        let interleave = || {
+            shares
+                .iter()
+                .zip(&packed)
+                .for_each(|((pe, share), &copy)| self.interleave(*pe, share.clone(), index, copy, buffer));
+        };
+        if is_put {
+            interleave();
+        }
+        Batch::run(site, |batch| {
+            for ((pe, share), &copy) in shares.iter().zip(&packed) {
+                self.start(
+                    batch,
+                    *pe,
+                    share.start,
+                    if is_put { Operation::Write(copy.source()) } else { Operation::Read(copy) },
+                );
+            }
+        });
+        if !is_put {
+            interleave();
+        }
+    }
+
+    /// Copies between `packed`, which holds `share` of `pe`'s part, and their places in a buffer that starts at the
+    /// global `index`. The share is the end of a block, whole blocks, and the start of one.
+    fn interleave(
+        &self,
+        pe: usize,
+        share: Range<usize>,
+        index: usize,
+        packed: Sink<'_>,
+        buffer: Operation<'_>,
+    ) {
+        let block = self.layout.block();
+        let whole = share.start.next_multiple_of(block)..share.end / block * block;
+        let runs =
+            [(share.start..whole.start, 1), (whole.clone(), whole.len() / block), (whole.end..share.end, 1)];
+        for (run, count) in runs.into_iter().filter(|(run, _)| !run.is_empty()) {
+            let from = (self.layout.global_index(pe, run.start) - index) * self.element;
+            let shape = Strided {
+                count,
+                block: run.len() / count,
+                local_stride: block * self.layout.pes(),
+                remote_stride: block,
+            };
+            let packed = packed.slice((run.start - share.start) * self.element..packed.len());
+            self.copy_strided(packed, buffer.slice(from..buffer.len()), shape);
+        }
+    }
+
+    fn copy_strided(&self, part: Sink<'_>, buffer: Operation<'_>, shape: Strided) {
+        let [local, remote, block] =
+            [shape.local_stride, shape.remote_stride, shape.block].map(|n| n.saturating_mul(self.element));
+        match buffer {
+            Operation::Write(source) => part.copy_blocks(remote, source, local, block, shape.count),
+            Operation::Read(sink) => sink.copy_blocks(local, part.source(), remote, block, shape.count),
+            Operation::Atomic(..) => unreachable!("an atomic has no run of elements"),
+        }
+    }
+
+    /// Puts or gets the blocks of `shape`, in a buffer of `len` elements.
+    #[track_caller]
+    pub(super) fn transfer_strided(
+        &self,
+        site: Site,
+        position: Position,
+        shape: Strided,
+        len: usize,
+        buffer: Operation<'_>,
+    ) {
+        let (needed, extent) = (shape.extent(shape.local_stride), shape.extent(shape.remote_stride));
+        assert!(needed <= len, "{shape:?} needs a slice of {needed} elements, and this one has {len}");
+        let (start, size) = (self.check(position, extent), self.element);
+        let place = self.contiguous(start, extent).map(|(pe, offset)| self.place(pe, offset));
+        match place.and_then(|place| Some((place, self.pe().nearby(place, extent * size)?))) {
+            _ if extent == 0 => {}
+            Some((_, part)) if !self.pe().counters.are_on() => self.copy_strided(part, buffer, shape),
+            _ => Batch::run(site, |batch| {
+                for block in 0..shape.count {
+                    let from = block * shape.local_stride * size;
+                    let piece = buffer.slice(from..from + shape.block * size);
+                    self.start_run(batch, start.add(block * shape.remote_stride), shape.block, piece);
+                }
+            }),
+        }
+    }
+
+    /// Copies `len` elements from `source`, as if all were read before any is written.
+    pub(super) fn copy(&self, site: Site, to: Start, source: &Self, from: Start, len: usize) {
+        let (here, there) = (self.contiguous(to, len), source.contiguous(from, len));
+        let bytes = |array: &Self, at: Option<(usize, usize)>| at.map(|(pe, offset)| array.place(pe, offset));
+        let nearby = |place| self.pe().nearby(place, len * self.element);
+        // One copy of the CPU's handles overlap itself. Several pieces might not.
+        let same = std::ptr::eq(self, source);
+        if !same || here.is_some() && there.is_some() {
+            if let Some(sink) = bytes(self, here).and_then(nearby) {
+                return source.transfer_checked(site, from, len, Operation::Read(sink));
+            }
+            if let Some(sink) = bytes(source, there).and_then(nearby) {
+                return self.transfer_checked(site, to, len, Operation::Write(sink.source()));
+            }
+        }
+        let (step, backwards) = match (to, from) {
+            (Start::Global(to), Start::Global(from)) | (Start::InPart(_, to), Start::InPart(_, from)) => {
+                (self.step(), to > from)
+            }
+            _ => (if same { len.max(1) } else { self.step() }, false),
+        };
+        let (mut buffer, steps) = (vec![0u8; step.min(len) * self.element], len.div_ceil(step));
+        for done in (0..steps).map(|n| step * if backwards { steps - 1 - n } else { n }) {
+            let len = step.min(len - done);
+            let piece = Sink::new(&mut buffer[..len * self.element]);
+            source.transfer_checked(site, from.add(done), len, Operation::Read(piece));
+            self.transfer_checked(site, to.add(done), len, Operation::Write(piece.source()));
+        }
+    }
+
+    /// Fills `len` elements with a `pattern` of whole elements.
+    pub(super) fn fill(&self, site: Site, start: Start, len: usize, pattern: Source<'_>) {
+        let step = pattern.len() / self.element;
+        Batch::run(site, |batch| {
+            for done in (0..len).step_by(step.max(1)) {
+                let len = step.min(len - done);
+                self.start_run(
+                    batch,
+                    start.add(done),
+                    len,
+                    Operation::Write(pattern.slice(0..len * self.element)),
+                );
+            }
+        });
+    }
+
+    /// How many elements to move at a time through a buffer of our own.
+    pub(super) fn step(&self) -> usize {
+        ((256 << 10) / self.element).max(1)
+    }
+}

@@ -1,0 +1,183 @@
+//! What all views are made of, and the inlined path: check the bounds, load the base, test it, access.
+#![allow(unsafe_code)]
+
+use super::index::Position;
+use super::{Array, At, Layout};
+use crate::memory::atomic::Atomic;
+use crate::memory::racy::{self, Sink, Source};
+use crate::net::transport::Operation;
+use crate::pe::Site;
+use crate::team::members::Bases;
+use bytemuck::Pod;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+
+/// Everything that the inlined path reads is copied in here, so that it can stay in registers.
+pub struct View<'a, T> {
+    bases: &'a Bases,
+    /// The array's offset in every segment.
+    start: usize,
+    pub(super) layout: Layout,
+    has_network: bool,
+    pub(super) array: &'a Arc<Array>,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for View<'_, T> {}
+
+impl<'a, T: Pod> View<'a, T> {
+    /// The caller answers for the phase: no member holds a `&mut` to the array while the view is used, nor a `&` if the
+    /// view is used to write.
+    #[inline(always)]
+    pub(super) fn new(array: &'a Arc<Array>, atomic: bool) -> Self {
+        assert_eq!(array.element, size_of::<T>());
+        Self {
+            bases: if atomic { &array.members.atomic_bases } else { &array.members.bases },
+            start: array.block.extent.range.start,
+            layout: array.layout,
+            has_network: array.pe().net.is_some(),
+            array,
+            element: PhantomData,
+        }
+    }
+
+    /// An element's owner and offset, and its address if the inlined path can reach it. The array's start is aligned
+    /// for `T` and to 128 bytes, so an element of 2, 4 or 8 bytes is aligned to its size.
+    #[inline(always)]
+    pub(super) fn try_find(&self, at: impl At<T>) -> Option<(usize, usize, Option<*mut T>)> {
+        let index = |index: usize| (index < self.layout.len()).then(|| self.layout.locate_valid(index));
+        let (pe, offset) = match at.position() {
+            Position::Global(global) => index(global),
+            Position::Pointer(bits) => index(bits.wrapping_sub(self.array.id) as usize),
+            Position::InPart(pe, offset) => {
+                (offset < self.layout.part_len_of_any(pe)).then_some((pe, offset))
+            }
+        }?;
+        let base = self.bases.get(pe)?.load(Ordering::Relaxed);
+        Some((
+            pe,
+            offset,
+            (!base.is_null()).then(|| base.wrapping_add(self.start).cast::<T>().wrapping_add(offset)),
+        ))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn find(&self, at: impl At<T>) -> (usize, usize, Option<*mut T>) {
+        match self.try_find(at) {
+            Some(found) => found,
+            None => self.array.out_of_range(at.position(), 1),
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn get(&self, at: impl At<T>) -> T {
+        #[cold]
+        #[inline(never)]
+        fn far<T: Pod>(array: &Array, site: Site, pe: usize, offset: usize) -> T {
+            let mut value = T::zeroed();
+            array.run(site, pe, offset, Operation::Read(Sink::of(&mut value)));
+            value
+        }
+        match self.find(at) {
+            // SAFETY: `find` checked the bounds, the array keeps the mapping alive, and the phase allows reading.
+            (_, _, Some(element)) => unsafe { racy::load(element) },
+            (pe, offset, None) => far(self.array, Site::here("get"), pe, offset),
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn put(&self, at: impl At<T>, value: T) {
+        #[cold]
+        #[inline(never)]
+        fn far<T: Pod>(array: &Array, site: Site, pe: usize, offset: usize, value: T) {
+            array.run(site, pe, offset, Operation::Write(Source::of(&value)));
+        }
+        match self.find(at) {
+            // SAFETY: as in `get`, and the phase allows writing.
+            (_, _, Some(element)) => unsafe { racy::store(element, value) },
+            (pe, offset, None) => far(self.array, Site::here("put"), pe, offset, value),
+        }
+    }
+
+    /// Applies an atomic of `T`'s size, and gives the old value if `FETCH`.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn atomic<const FETCH: bool>(
+        &self,
+        call: &'static str,
+        at: impl At<T>,
+        atomic: Atomic,
+    ) -> u64 {
+        #[cold]
+        #[inline(never)]
+        fn far<const FETCH: bool>(
+            array: &Array,
+            site: Site,
+            pe: usize,
+            offset: usize,
+            atomic: Atomic,
+        ) -> u64 {
+            if !FETCH {
+                array.run(site, pe, offset, Operation::Atomic(atomic, None));
+                return 0;
+            }
+            let place = array.place(pe, offset);
+            array.pe().count(place.pe, Operation::Atomic(atomic, None));
+            array.pe().fetch(site, place, atomic)
+        }
+        assert_eq!(atomic.kind.size(), size_of::<T>());
+        match self.find(at) {
+            // SAFETY: as in `put`. The element has the atomic's size, and is aligned to it.
+            (_, _, Some(element)) => unsafe { atomic.apply_at(element.cast()) },
+            (pe, offset, None) => far::<FETCH>(self.array, Site::here(call), pe, offset, atomic),
+        }
+    }
+
+    /// Orders the calling thread's operations, or with `SeqCst` completes them. The network has only completion.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn sync(&self, call: &'static str, ordering: Ordering, only: Option<usize>) {
+        #[cold]
+        #[inline(never)]
+        fn far(array: &Array, site: Site, only: Option<usize>) {
+            array.pe().quiet(site, only.map(|pe| array.members.world[pe] as usize));
+        }
+        if let Some(pe) = only.filter(|&pe| pe >= self.bases.len()) {
+            self.array.out_of_range(Position::InPart(pe, 0), 0);
+        }
+        if self.has_network {
+            far(self.array, Site::here(call), only);
+        }
+        // Pairs with the acquiring read of whatever is written next.
+        fence(ordering);
+    }
+
+    /// The part of member `pe`, if it is on this node. It is the caller's business whether references to it may be made.
+    #[inline]
+    #[track_caller]
+    pub(super) fn part(&self, pe: usize) -> Option<*mut [T]> {
+        let len = self.layout.part_len(pe);
+        let bytes = self.array.pe().nearby(self.array.place(pe, 0), len * size_of::<T>())?;
+        Some(std::ptr::slice_from_raw_parts_mut(bytes.as_ptr().cast(), len))
+    }
+}
+
+impl Array {
+    /// Counts and does one operation at a checked position.
+    #[inline(always)]
+    pub(super) fn run(&self, site: Site, pe: usize, offset: usize, operation: Operation<'_>) {
+        let place = self.place(pe, offset);
+        self.pe().count(place.pe, operation);
+        self.pe().run(site, place, operation);
+    }
+}

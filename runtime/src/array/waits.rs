@@ -1,0 +1,165 @@
+//! Waiting for words of this PE's own part.
+
+use super::index::Position;
+use super::words::{atomic, from_bits};
+use super::{AtomicValue, Atomics};
+use crate::memory::atomic::Op;
+use crate::pe::{Awaited, Site};
+
+/// Waits and tests take offsets in this PE's own part, and acquire. A test also makes progress, so it can be called in
+/// a loop. On several words, the condition is given each one's offset and value.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut flags = world.alloc_each::<u32>(world.size())?;
+///     let flags = world.enter(flags.as_atomics());
+///     flags.store((0, world.rank()), 1);
+///     if world.rank() == 0 {
+///         flags.wait_until_all(0..world.size(), |_, flag| flag == 1);
+///     }
+///     Ok(())
+/// }
+/// ```
+impl<T: AtomicValue> Atomics<'_, T> {
+    /// A way to read one word again and again. Reading is safe for the CPU even where the network does the atomics.
+    #[inline(always)]
+    #[track_caller]
+    fn watch(&self, offset: usize) -> impl Fn() -> T {
+        let (array, rank) = (self.0.array, self.0.array.members.rank);
+        array.check(Position::InPart(rank, offset), 1);
+        let start = array.place(rank, offset).offset;
+        let word = array.pe().segments.own(start..start + size_of::<T>());
+        move || from_bits(atomic(Op::Load, T::zeroed()).apply(word))
+    }
+
+    #[track_caller]
+    fn watch_all(&self, offsets: impl IntoIterator<Item = usize>) -> Vec<(usize, impl Fn() -> T)> {
+        let mut words = Vec::new();
+        for offset in offsets {
+            words.push((offset, self.watch(offset)));
+        }
+        words
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn wait<R>(&self, call: &'static str, ready: impl FnMut() -> Option<R>) -> R {
+        self.0.array.pe().wait(Awaited::Call(Site::here(call)), ready)
+    }
+
+    #[track_caller]
+    fn progress(&self) {
+        self.0.array.pe().make_progress(Site::here("a test"));
+    }
+
+    /// Waits until a word meets `condition`, and gives the value that did.
+    #[inline]
+    #[track_caller]
+    pub fn wait_until(&self, offset: usize, condition: impl FnMut(T) -> bool) -> T {
+        self.wait_as("wait_until", offset, condition)
+    }
+
+    /// `wait_until`, on behalf of `call`.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn wait_as(
+        &self,
+        call: &'static str,
+        offset: usize,
+        mut condition: impl FnMut(T) -> bool,
+    ) -> T {
+        let read = self.watch(offset);
+        self.wait(call, || Some(read()).filter(|&value| condition(value)))
+    }
+
+    /// Waits until each of the words has met `condition`, not necessarily at the same time.
+    #[track_caller]
+    pub fn wait_until_all(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        mut condition: impl FnMut(usize, T) -> bool,
+    ) {
+        let mut words = self.watch_all(offsets);
+        self.wait("wait_until_all", || {
+            words.retain(|(offset, read)| !condition(*offset, read()));
+            words.is_empty().then_some(())
+        });
+    }
+
+    /// Waits until one of the words meets `condition`, and gives the first such offset. `None` if there are no words.
+    #[track_caller]
+    pub fn wait_until_any(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        mut condition: impl FnMut(usize, T) -> bool,
+    ) -> Option<usize> {
+        let words = self.watch_all(offsets);
+        self.wait("wait_until_any", || {
+            let found = meeting(&words, &mut condition).next();
+            (found.is_some() || words.is_empty()).then_some(found)
+        })
+    }
+
+    /// Waits until one of the words meets `condition`, and gives all such offsets. Empty if there are no words.
+    #[track_caller]
+    pub fn wait_until_some(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        mut condition: impl FnMut(usize, T) -> bool,
+    ) -> Vec<usize> {
+        let words = self.watch_all(offsets);
+        self.wait("wait_until_some", || {
+            Some(meeting(&words, &mut condition).collect::<Vec<_>>())
+                .filter(|found| !found.is_empty() || words.is_empty())
+        })
+    }
+
+    /// A word's value, if it meets `condition` now.
+    #[track_caller]
+    pub fn test(&self, offset: usize, condition: impl FnOnce(T) -> bool) -> Option<T> {
+        self.progress();
+        Some(self.watch(offset)()).filter(|&value| condition(value))
+    }
+
+    /// Whether all of the words meet `condition` now.
+    #[track_caller]
+    pub fn test_all(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        mut condition: impl FnMut(usize, T) -> bool,
+    ) -> bool {
+        self.test_any(offsets, |offset, value| !condition(offset, value)).is_none()
+    }
+
+    /// The first offset whose word meets `condition` now.
+    #[track_caller]
+    pub fn test_any(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        condition: impl FnMut(usize, T) -> bool,
+    ) -> Option<usize> {
+        self.progress();
+        meeting(&self.watch_all(offsets), condition).next()
+    }
+
+    /// All offsets whose words meet `condition` now.
+    #[track_caller]
+    pub fn test_some(
+        &self,
+        offsets: impl IntoIterator<Item = usize>,
+        condition: impl FnMut(usize, T) -> bool,
+    ) -> Vec<usize> {
+        self.progress();
+        meeting(&self.watch_all(offsets), condition).collect()
+    }
+}
+
+fn meeting<T>(
+    words: &[(usize, impl Fn() -> T)],
+    mut condition: impl FnMut(usize, T) -> bool,
+) -> impl Iterator<Item = usize> {
+    words.iter().filter(move |(offset, read)| condition(*offset, read())).map(|word| word.0)
+}

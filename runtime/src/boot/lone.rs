@@ -1,0 +1,30 @@
+//! A job of one PE, with no launcher.
+
+use super::Boot;
+use crate::error::Result;
+use crate::os::process;
+
+pub(super) struct Lone;
+
+impl Boot for Lone {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
+        Ok(vec![mine.to_vec()])
+    }
+
+    fn barrier(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self, status: u8, report: &str) -> ! {
+        process::last_words(report);
+        process::exit_now(status)
+    }
+}

@@ -1,0 +1,184 @@
+//! The life of a process that is a PE.
+
+use crate::array::statics;
+use crate::boot::Launcher;
+use crate::error::{Error, OrCannot, Result};
+use crate::launch::Launch;
+use crate::net::fabric::{self, Fabric};
+use crate::net::transport::Transport;
+use crate::os::{identity, process};
+use crate::pe::Pe;
+use crate::pe::start::{Origin, Refusal, start};
+use crate::pe::stats::Counter;
+use crate::settings::Settings;
+use crate::team::{Closing, Team};
+use std::ffi::{c_int, c_void};
+use std::fmt::Debug;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+/// The process's PE and its id, for the hooks that the whole process shares.
+static RUNNING: OnceLock<(Arc<Pe>, u32)> = OnceLock::new();
+
+mod sealed {
+    pub trait Sealed {
+        /// What went wrong, if anything did.
+        fn failure(self) -> Option<String>;
+    }
+}
+
+/// What `main` may return: `()`, or `Result<(), E>` for any `E: Debug`. An `Err` ends the job.
+#[diagnostic::on_unimplemented(
+    message = "a PE's main function must return `()` or `Result<(), E>`, not `{Self}`"
+)]
+pub trait Outcome: sealed::Sealed {}
+
+impl Outcome for () {}
+impl sealed::Sealed for () {
+    fn failure(self) -> Option<String> {
+        None
+    }
+}
+
+impl<E: Debug> Outcome for Result<(), E> {}
+impl<E: Debug> sealed::Sealed for Result<(), E> {
+    fn failure(self) -> Option<String> {
+        self.err().map(|error| format!("{error:?}"))
+    }
+}
+
+/// Makes this process a PE, runs `main` with the world team, and returns when every PE has finished. This is what
+/// `#[pgas::main]` does. Collective over the whole job, and allowed once in a process.
+///
+/// An error means that the job could not start. If `main` panics or returns an error, the whole job ends with a
+/// report, and this does not return.
+///
+/// With `PGAS_PES=N` and no launcher, the calling process becomes the launcher: it runs the program again N times,
+/// from its start, and exits with the job's status. So whatever comes before this call runs once more than there are
+/// PEs.
+///
+/// ```
+/// let mut size = 0;
+/// pgas::run(|world| size = world.size())?;
+/// assert!(size >= 1);
+/// # Ok::<(), pgas::Error>(())
+/// ```
+pub fn run<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<()> {
+    run_or_refuse(main).map_err(|refusal| refusal.error)
+}
+
+/// As [`run`], but prints an error once for the whole job.
+pub fn run_main<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> ExitCode {
+    let Err(Refusal { error, echo }) = run_or_refuse(main) else { return ExitCode::SUCCESS };
+    if echo {
+        // The launcher ends the job when the PE that prints has exited. If this one exited first, nothing would show.
+        std::thread::sleep(Duration::from_secs(3));
+    }
+    process::last_words(&format!("pgas: {error}\n"));
+    ExitCode::FAILURE
+}
+
+fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
+    let pe = become_pe()?;
+    let service = pe.start_service()?;
+    let counter = pe.settings.stats.then(|| Counter::new(&pe));
+    live(&pe, main);
+    if let Some(counter) = counter {
+        eprintln!("pgas: PE {}: {}", pe.rank, counter.stats());
+    }
+    if pe.net.is_some() {
+        // Another PE's last message may still need this one's endpoint.
+        pe.boot.barrier()?;
+    }
+    pe.service.stop(service);
+    retire(&pe);
+    Ok(pe.boot.finish()?)
+}
+
+fn become_pe() -> Result<Arc<Pe>, Refusal> {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if STARTED.swap(true, Ordering::Relaxed) {
+        let reason =
+            "a process can be a PE only once. For tests, use #[pgas::test], which gives each its own.";
+        return Err(Error::launch(reason).into());
+    }
+    let launcher = Launcher::detect()?;
+    let echo = ["PMI_RANK", "PMIX_RANK"].iter().any(|name| std::env::var(name).is_ok_and(|rank| rank != "0"));
+    let settings =
+        Settings::from_env().map_err(|error| Refusal { error, echo: echo && launcher != Launcher::None })?;
+    if let (Launcher::None, Some(pes @ 2..)) = (&launcher, settings.pes) {
+        let program = std::env::current_exe().or_cannot("find this program")?.into();
+        let args = std::env::args_os().skip(1).collect();
+        std::process::exit(Launch { program, args, pes, bind: true, ..Launch::default() }.run()?.into());
+    }
+    let boot = launcher.connect(&settings)?;
+    if boot.rank() == 0 {
+        settings.warn_of_unknown();
+    }
+    let connect = |one_host| {
+        fabric::prefer_small_buffers();
+        let fabric = Fabric::new(&settings, one_host)?;
+        let provider = fabric.provider().to_owned();
+        Ok((Box::new(fabric) as Box<dyn Transport>, provider))
+    };
+    let host = identity::host();
+    let pe =
+        start(Origin { boot, settings: settings.clone(), host, max_segment: usize::MAX, connect: &connect })?;
+    RUNNING.get_or_init(|| (pe.clone(), std::process::id()));
+    install_hooks();
+    Ok(pe)
+}
+
+/// Runs `main`, and returns when all PEs have.
+pub(crate) fn live<R: Outcome>(pe: &Arc<Pe>, main: impl FnOnce(&mut Team) -> R) {
+    let mut world = Team::world(pe);
+    let closing = Closing::new(&world);
+    if let Err(error) = statics::allocate(&mut world) {
+        pe.end_job(1, &format!("the #[shared] statics do not fit: {error}"));
+    }
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| main(&mut world).failure()));
+    match outcome {
+        Ok(None) => drop(world),
+        Ok(Some(error)) => pe.end_job(1, &format!("PE {} returned an error from main: {error}", pe.rank)),
+        Err(panic) if pe.boot.scheduler().is_some() => std::panic::resume_unwind(panic),
+        Err(_) => pe.end_job(101, &format!("PE {} panicked", pe.rank)),
+    }
+    closing.close();
+}
+
+/// Cuts a PE off from the others. Its memory stays mapped for as long as anything refers to it.
+pub(crate) fn retire(pe: &Pe) {
+    pe.net.iter().for_each(|net| net.close());
+    // Pairs with the Acquire in `without_unwinding`: the network has let go of every buffer.
+    pe.finished.store(true, Ordering::Release);
+    pe.tables.refresh();
+}
+
+/// The PE, unless it has finished or this is a forked child.
+fn running() -> Option<&'static Pe> {
+    let (pe, id) = RUNNING.get()?;
+    (*id == std::process::id() && !pe.finished.load(Ordering::Relaxed)).then_some(pe)
+}
+
+fn install_hooks() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        if let Some(pe) = running().filter(|pe| !pe.reports.catches_panics.load(Ordering::Relaxed)) {
+            let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
+            pe.end_job(101, &format!("PE {} panicked{at}", pe.rank));
+        }
+    }));
+
+    extern "C" fn exiting(status: c_int, _: *mut c_void) {
+        if let Some(pe) = running().filter(|pe| pe.size() > 1) {
+            let advice = "Return from main to end well, or call abort to end the job.";
+            let report =
+                format!("PE {} exited with status {status} before the job had ended. {advice}", pe.rank);
+            pe.end_job((status as u8).max(1), &report);
+        }
+    }
+    process::on_exit(exiting);
+}

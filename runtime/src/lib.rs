@@ -1,0 +1,45 @@
+//! The runtime behind the `pgas` crate. Programs depend on `pgas`: only what that re-exports is stable.
+//!
+//! From the bottom up: `settings`, `boot` and `launch` start PEs; `memory` is the symmetric heap; `net` reaches other
+//! nodes; `pe` ties those together and waits; `mail` carries notes; `report` explains failures; `team` agrees; and
+//! `array` is the safe API. [`support`] is what the other crates of the workspace build on.
+
+#[cfg(not(all(
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    target_endian = "little"
+)))]
+compile_error!("pgas needs 64-bit little-endian Linux with glibc");
+
+mod array;
+mod boot;
+mod error;
+mod hash;
+mod job;
+mod launch;
+mod mail;
+mod memory;
+mod net;
+mod os;
+mod pe;
+mod report;
+mod settings;
+#[cfg(feature = "sim")]
+pub mod sim;
+pub mod support;
+mod sync;
+mod team;
+mod testing;
+mod units;
+mod wire;
+
+pub use array::{
+    Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Dist, Frozen, GlobalPtr, Iter, Layout,
+    Lock, Owned, Phase, Phases, Readable, Request, Scope, Shared, Signal, Static, Strided, Window,
+    nonblocking,
+};
+pub use error::{Error, MemoryLimit, Result};
+pub use job::{Outcome, run};
+pub use pe::stats::{Counter, Stats};
+pub use team::{Handle, Notified, Pending, Team};

@@ -1,0 +1,46 @@
+//! The symmetric heap, and the only ways in which memory that other PEs can write is touched.
+
+pub(crate) mod atomic;
+pub(crate) mod available;
+pub(crate) mod combine;
+pub(crate) mod heap;
+pub(crate) mod racy;
+mod ranges;
+pub(crate) mod segments;
+pub(crate) mod share;
+
+/// A byte of symmetric memory: a PE, by its rank in the world, and an offset into its segment.
+///
+/// Places are made only from a checked index into a view, or from the runtime's own blocks. The phases' promise
+/// that nothing writes under a borrowed slice rests on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub pe: usize,
+    pub offset: usize,
+}
+
+impl Place {
+    #[inline]
+    pub fn add(self, bytes: usize) -> Self {
+        Self { pe: self.pe, offset: self.offset + bytes }
+    }
+}
+
+/// What lies at fixed offsets at the start of every segment.
+pub(crate) mod map {
+    /// On PE 0: non-zero once a PE has taken on reporting the job's failure.
+    pub const REPORTER: usize = 0;
+    /// On PE 0: how many ids have been handed out.
+    pub const IDS: usize = 128;
+    /// The board of the world team.
+    pub const WORLD_BOARD: usize = 4 << 10;
+    /// The board of the team that only the runtime uses, to end the job.
+    pub const CLOSING_BOARD: usize = 8 << 10;
+    /// Where PEs of the node leave notes.
+    pub const INBOX: usize = 16 << 10;
+    /// The address and key of each registered region, when the heap is registered in pieces. Everything before it
+    /// is committed at start-up.
+    pub const DIRECTORY: usize = 384 << 10;
+    /// Where arrays begin.
+    pub const HEAP: usize = 2 << 20;
+}

@@ -1,0 +1,249 @@
+//! Bytes that another thread, process or network adapter may be writing.
+//!
+//! No reference is ever made to such bytes. A scalar of 1, 2, 4 or 8 bytes is moved by a relaxed atomic. Anything
+//! longer goes through [`copy`], which the optimiser cannot see into, so it can neither repeat a read nor assume that
+//! two reads agree. Rust has no formal model of such a copy. On every machine that we know, a race leaves arbitrary
+//! bits in the raced bytes, and `Pod` makes any bits a value.
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::mem::transmute_copy;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+/// Bytes that can be read for `'a`.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    start: *const u8,
+    len: usize,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+/// Bytes that can be read and written for `'a`, by any number of copies of this value.
+#[derive(Clone, Copy)]
+pub struct Sink<'a> {
+    start: *mut u8,
+    len: usize,
+    borrow: PhantomData<&'a [AtomicU8]>,
+}
+
+// SAFETY: both are used only for racy access, which is what sharing them between threads can lead to.
+unsafe impl Send for Source<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Source<'_> {}
+// SAFETY: as above.
+unsafe impl Send for Sink<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Sink<'_> {}
+
+impl<'a> Source<'a> {
+    /// The bytes of `values`.
+    #[inline]
+    pub fn new<T: Pod>(values: &'a [T]) -> Self {
+        Self { start: values.as_ptr().cast(), len: size_of_val(values), borrow: PhantomData }
+    }
+
+    /// The bytes of `value`.
+    #[inline]
+    pub fn of<T: Pod>(value: &'a T) -> Self {
+        Self::new(std::slice::from_ref(value))
+    }
+
+    /// How many bytes there are.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Some of the bytes. Panics if `range` is not within them.
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Self { start: self.start.wrapping_add(range.start), len: range.len(), borrow: PhantomData }
+    }
+
+    /// The value that the bytes hold. Panics if they are not its size.
+    #[inline]
+    pub fn read<T: Pod>(self) -> T {
+        let mut value = T::zeroed();
+        Sink::of(&mut value).copy_from(self);
+        value
+    }
+
+    /// Appends the bytes to `buffer`.
+    #[inline]
+    pub fn append_to(self, buffer: &mut Vec<u8>) {
+        buffer.reserve(self.len);
+        // SAFETY: `self` is readable, the room was just reserved, and the copy fills it.
+        unsafe {
+            copy(buffer.as_mut_ptr().add(buffer.len()), self.start, self.len);
+            buffer.set_len(buffer.len() + self.len);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn as_ptr(self) -> *const u8 {
+        self.start
+    }
+}
+
+impl<'a> Sink<'a> {
+    /// The bytes of `values`.
+    #[inline]
+    pub fn new<T: Pod>(values: &'a mut [T]) -> Self {
+        Self { start: values.as_mut_ptr().cast(), len: size_of_val(values), borrow: PhantomData }
+    }
+
+    /// The bytes of `value`.
+    #[inline]
+    pub fn of<T: Pod>(value: &'a mut T) -> Self {
+        Self::new(std::slice::from_mut(value))
+    }
+
+    /// # Safety
+    /// The bytes stay mapped for `'a`, and no reference to them exists while the result is used to write.
+    #[inline]
+    pub(crate) unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+        Self { start, len, borrow: PhantomData }
+    }
+
+    /// How many bytes there are.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The same bytes, for reading.
+    #[inline]
+    pub fn source(self) -> Source<'a> {
+        Source { start: self.start, len: self.len, borrow: PhantomData }
+    }
+
+    /// Some of the bytes. Panics if `range` is not within them.
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        let part = self.source().slice(range);
+        Self { start: part.start.cast_mut(), len: part.len, borrow: PhantomData }
+    }
+
+    /// Overwrites the bytes with `source`, which may overlap them. Panics if the lengths differ.
+    #[inline]
+    pub fn copy_from(self, source: Source<'_>) {
+        assert_eq!(self.len, source.len);
+        // SAFETY: both are valid for that length.
+        unsafe { copy(self.start, source.start, self.len) }
+    }
+
+    /// Copies `count` blocks of `block` bytes, which are `step` apart here and `source_step` apart in `source`.
+    pub(crate) fn copy_blocks(
+        self,
+        step: usize,
+        source: Source<'_>,
+        source_step: usize,
+        block: usize,
+        count: usize,
+    ) {
+        let extent = |step: usize| step.checked_mul(count - 1)?.checked_add(block);
+        if count == 0 {
+            return;
+        }
+        assert!(
+            extent(step).is_some_and(|end| end <= self.len)
+                && extent(source_step).is_some_and(|end| end <= source.len)
+        );
+        let all = |block| {
+            // SAFETY: the last block of each side was just checked, and the others lie before it.
+            (0..count).for_each(|n| unsafe {
+                copy(self.start.add(n * step), source.start.add(n * source_step), block)
+            })
+        };
+        // A constant length makes each copy one load and one store.
+        match block {
+            8 => all(8),
+            4 => all(4),
+            _ => all(block),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn as_ptr(self) -> *mut u8 {
+        self.start
+    }
+
+    /// # Safety
+    /// The result is not used once the bytes are gone or borrowed again.
+    #[inline]
+    pub(crate) unsafe fn unbound(self) -> Sink<'static> {
+        Sink { start: self.start, len: self.len, borrow: PhantomData }
+    }
+}
+
+/// Copies `len` bytes, which may overlap and may be raced on. An aligned scalar is never torn.
+///
+/// # Safety
+/// `from` is readable and `to` is writable for `len` bytes.
+#[inline]
+unsafe fn copy(to: *mut u8, from: *const u8, len: usize) {
+    static MEMMOVE: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = libc::memmove;
+    let aligned = (to.addr() | from.addr()) & len.wrapping_sub(1) == 0;
+    // SAFETY: the caller's promise, and the scalars are aligned. The volatile read hides which function is called.
+    unsafe {
+        match len {
+            0 => {}
+            8 if aligned => store(to.cast(), load::<u64>(from.cast())),
+            4 if aligned => store(to.cast(), load::<u32>(from.cast())),
+            _ => _ = (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), len),
+        }
+    }
+}
+
+/// Reads one value.
+///
+/// # Safety
+/// `from` is readable. If the size of `T` is 2, 4 or 8, it is aligned to that.
+#[inline(always)]
+pub(crate) unsafe fn load<T: Pod>(from: *const T) -> T {
+    let from = from.cast_mut();
+    // SAFETY: the caller's promise. Each integer has the size of `T`, and any bits are a `T`.
+    unsafe {
+        match size_of::<T>() {
+            1 => transmute_copy(&AtomicU8::from_ptr(from.cast()).load(Relaxed)),
+            2 => transmute_copy(&AtomicU16::from_ptr(from.cast()).load(Relaxed)),
+            4 => transmute_copy(&AtomicU32::from_ptr(from.cast()).load(Relaxed)),
+            8 => transmute_copy(&AtomicU64::from_ptr(from.cast()).load(Relaxed)),
+            len => Sink::from_raw(from.cast(), len).source().read(),
+        }
+    }
+}
+
+/// Writes one value.
+///
+/// # Safety
+/// `to` is writable. If the size of `T` is 2, 4 or 8, it is aligned to that.
+#[inline(always)]
+pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
+    // SAFETY: the caller's promise. Each integer has the size of `T`, which has no padding.
+    unsafe {
+        match size_of::<T>() {
+            1 => AtomicU8::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
+            2 => AtomicU16::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
+            4 => AtomicU32::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
+            8 => AtomicU64::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
+            len => Sink::from_raw(to.cast(), len).copy_from(Source::of(&value)),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Choosing a provider and an interface.
+
+use super::SOFTWARE;
+use super::library::Functions;
+use super::offers::Offer;
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+use std::net::IpAddr;
+
+/// The software provider to use.
+const TCP: &str = "tcp;ofi_rxm";
+
+/// What `choose` goes by.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    provider: &'a str,
+    interface: &'a str,
+    ip: Option<IpAddr>,
+}
+
+impl<'a> Candidate<'a> {
+    fn all(offers: &'a [Offer]) -> Vec<Self> {
+        offers
+            .iter()
+            .map(|offer| Self { provider: &offer.provider, interface: &offer.interface, ip: offer.ip })
+            .collect()
+    }
+
+    /// Bare `net` claims atomics that it does not have.
+    fn is_usable(&self) -> bool {
+        self.provider != "net"
+    }
+
+    fn is_hardware(&self) -> bool {
+        !SOFTWARE.contains(&self.provider)
+            && !self.provider.ends_with("ofi_rxd")
+            && !self.provider.contains("mrail")
+    }
+}
+
+/// The best candidate's index, and why it is the best.
+fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Option<(usize, &'static str)> {
+    let named = settings.provider.as_deref().map(str::to_ascii_lowercase);
+    let fits = |candidate: &Candidate<'_>| {
+        let provider = match named.as_deref() {
+            Some(name) => candidate.provider == name || candidate.provider.split(';').next() == Some(name),
+            None => candidate.provider == TCP || candidate.is_hardware(),
+        };
+        let interface = match (&settings.iface, candidate.ip) {
+            (Some(name), _) => candidate.interface == name,
+            (None, Some(ip)) => ip.is_loopback() == one_host,
+            (None, None) => !one_host || named.is_some(),
+        };
+        candidate.is_usable() && provider && interface
+    };
+    let rank = |c: &Candidate<'_>| (!c.is_hardware(), c.provider != TCP, c.ip.is_some_and(|ip| ip.is_ipv6()));
+    let (index, chosen) =
+        candidates.iter().enumerate().filter(|(_, c)| fits(c)).min_by_key(|(_, c)| rank(c))?;
+    let reason = match () {
+        () if named.is_some() => "PGAS_PROVIDER names it",
+        () if settings.iface.is_some() => "it is the best on the interface that PGAS_IFACE names",
+        () if one_host => "a job on one host stays on loopback",
+        () if chosen.is_hardware() => "it is the first hardware provider",
+        () => "there is no hardware provider",
+    };
+    Some((index, reason))
+}
+
+/// Each usable provider, with its interfaces.
+fn list(candidates: &[Candidate<'_>]) -> Vec<String> {
+    let mut providers: Vec<(&str, Vec<&str>)> = Vec::new();
+    for candidate in candidates.iter().filter(|candidate| candidate.is_usable()) {
+        match providers.iter_mut().find(|(provider, _)| *provider == candidate.provider) {
+            Some((_, interfaces)) if interfaces.contains(&candidate.interface) => {}
+            Some((_, interfaces)) => interfaces.push(candidate.interface),
+            None => providers.push((candidate.provider, vec![candidate.interface])),
+        }
+    }
+    providers.iter().map(|(provider, interfaces)| format!("{provider} ({})", interfaces.join(", "))).collect()
+}
+
+/// The offer to use, and why.
+pub(super) fn choose(settings: &Settings, one_host: bool) -> Result<(Offer, &'static str)> {
+    let call = Functions::get(settings)?;
+    let mut offers = Offer::all(call, None)?;
+    if one_host && best(&Candidate::all(&offers), settings, one_host).is_none() {
+        // A provider's own setting, such as FI_TCP_IFACE, can hide loopback from the list.
+        offers.extend(Offer::all(call, Some(c"127.0.0.1"))?);
+    }
+    let candidates = Candidate::all(&offers);
+    if let Some((index, reason)) = best(&candidates, settings, one_host) {
+        return Ok((offers.swap_remove(index), reason));
+    }
+    let provider =
+        settings.provider.as_ref().map_or("provider".to_owned(), |name| format!("PGAS_PROVIDER={name}"));
+    let interface = match &settings.iface {
+        Some(name) => format!("PGAS_IFACE={name}"),
+        None => if one_host { "loopback" } else { "an interface that reaches other hosts" }.to_owned(),
+    };
+    let usable = Some(list(&candidates).join(", ")).filter(|list| !list.is_empty());
+    Err(Error::network(format!(
+        "libfabric has no {provider} with reliable endpoints, messages, RMA and atomics on {interface}. Usable \
+         providers and interfaces: {}.",
+        usable.as_deref().unwrap_or("none (is FI_PROVIDER set?)")
+    )))
+}
+
+/// What `pgas info` says of the network.
+pub struct Survey {
+    /// libfabric's version.
+    pub version: String,
+    /// Each usable provider, with its interfaces.
+    pub providers: Vec<String>,
+    /// The choice for a job on one host, and the reason.
+    pub one_host: Result<String>,
+    /// The same for a job on several.
+    pub several_hosts: Result<String>,
+}
+
+/// Loads libfabric and asks what it offers. No endpoint is opened.
+pub fn survey(settings: &Settings) -> Result<Survey> {
+    let call = Functions::get(settings)?;
+    let explain = |one_host| {
+        choose(settings, one_host)
+            .map(|(offer, why)| format!("{} on {}, because {why}", offer.provider, offer.interface))
+    };
+    let providers = list(&Candidate::all(&Offer::all(call, None)?));
+    Ok(Survey {
+        version: call.version_text(),
+        providers,
+        one_host: explain(true),
+        several_hosts: explain(false),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The choice among offers as a cluster node makes them.
+    fn choice(skip: usize, settings: &Settings, one_host: bool) -> Option<String> {
+        let offers = [
+            ("verbs;ofi_rxd", "mlx5_0-dgram", ""),
+            ("verbs;ofi_rxm", "mlx5_0", "198.51.100.1"),
+            ("cxi", "cxi0", ""),
+            ("net", "eth0", "192.0.2.1"),
+            ("sockets", "eth0", "192.0.2.1"),
+            ("tcp;ofi_rxm", "eth1", "fe80::1"),
+            ("tcp;ofi_rxm", "eth0", "192.0.2.1"),
+            ("tcp;ofi_rxm", "lo", "127.0.0.1"),
+            ("shm", "shm", ""),
+        ]
+        .map(|(provider, interface, ip)| Candidate { provider, interface, ip: ip.parse().ok() });
+        let chosen = offers[skip + best(&offers[skip..], settings, one_host)?.0];
+        Some(format!("{} {}", chosen.provider, chosen.interface))
+    }
+
+    #[test]
+    fn hardware_comes_first_and_then_tcp() {
+        let chosen = [0, 2, 3].map(|skip| choice(skip, &Settings::default(), false).unwrap());
+        assert_eq!(chosen, ["verbs;ofi_rxm mlx5_0", "cxi cxi0", "tcp;ofi_rxm eth0"]);
+    }
+
+    #[test]
+    fn one_host_stays_on_loopback() {
+        assert_eq!(choice(0, &Settings::default(), true).unwrap(), "tcp;ofi_rxm lo");
+        let mut settings = Settings::default();
+        settings.provider = Some("sockets".into());
+        assert_eq!(choice(0, &settings, true), None);
+    }
+
+    #[test]
+    fn a_misspelt_name_does_not_fall_back() {
+        let mut settings = Settings::default();
+        settings.iface = Some("eht0".into());
+        assert_eq!(choice(0, &settings, false), None);
+        (settings.iface, settings.provider) = (None, Some("TCP".into()));
+        assert_eq!(choice(0, &settings, false).unwrap(), "tcp;ofi_rxm eth0");
+    }
+}

@@ -1,0 +1,228 @@
+//! The libfabric objects behind one endpoint, and memory registered with them.
+//!
+//! Each endpoint has a fabric and a domain of its own, and is used by one thread at a time. That is
+//! `FI_THREAD_DOMAIN`, which every provider offers and under which none needs a lock.
+#![allow(unsafe_code)]
+
+use super::library::Functions;
+use super::offers::{Offer, ip_of};
+use crate::error::{Error, Result};
+use crate::memory::racy::Source;
+use crate::net::transport::{Address, MAX_NAME, Remote, Rest};
+use crate::os::{identity, process};
+use pgas_libfabric_sys::*;
+use std::ffi::{c_int, c_void};
+use std::os::fd::{OwnedFd, RawFd};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// An open object, which starts with a `fid`.
+pub(super) struct Object<T>(pub *mut T);
+
+impl<T> Object<T> {
+    /// # Safety
+    /// `parent` and `attributes` are what `open` takes.
+    unsafe fn open<P, A>(
+        call: &Functions,
+        name: &str,
+        open: Open<P, A, T>,
+        parent: *mut P,
+        attributes: *mut A,
+    ) -> Result<Self> {
+        let mut object = null_mut();
+        // SAFETY: the caller's promise.
+        call.check(name, unsafe { open(parent, attributes, &mut object, null_mut()) })?;
+        Ok(Self(object))
+    }
+
+    fn fid(&self) -> *mut fid {
+        self.0.cast()
+    }
+
+    fn ops(&self) -> &fi_ops {
+        // SAFETY: every open object has this table.
+        unsafe { &*(*self.fid()).ops }
+    }
+
+    fn bind<U>(&self, other: &Object<U>, flags: u64) -> c_int {
+        // SAFETY: both are open.
+        unsafe { (self.ops().bind)(self.fid(), other.fid(), flags) }
+    }
+
+    fn enable(&self) -> c_int {
+        // SAFETY: it is open, and the command takes no argument.
+        unsafe { (self.ops().control)(self.fid(), FI_ENABLE, null_mut()) }
+    }
+}
+
+impl<T> Drop for Object<T> {
+    fn drop(&mut self) {
+        // SAFETY: it is open, and is not used again.
+        unsafe { (self.ops().close)(self.fid()) };
+    }
+}
+
+/// Registered memory.
+pub(super) struct Registration(Object<fid_mr>);
+
+impl Registration {
+    pub fn descriptor(&self) -> *mut c_void {
+        // SAFETY: it is open.
+        unsafe { (*self.0.0).mem_desc }
+    }
+}
+
+/// The fields are closed in this order. Memory is registered for as long as the endpoint can use it.
+pub(super) struct Domain {
+    pub endpoint: Object<fid_ep>,
+    pub registrations: Vec<Option<Registration>>,
+    pub queue: Object<fid_cq>,
+    addresses: Object<fid_av>,
+    domain: Object<fid_domain>,
+    fabric: Object<fid_fabric>,
+    pub call: &'static Functions,
+    pub name: Vec<u8>,
+    doorbell: Option<Arc<OwnedFd>>,
+    /// Whether local buffers must be registered too.
+    pub registers_local: bool,
+    binds_memory: bool,
+    virtual_addresses: bool,
+    key_bytes: usize,
+}
+
+// SAFETY: under FI_THREAD_DOMAIN any thread may call, one at a time, which `&mut` access to the endpoint ensures.
+unsafe impl Send for Domain {}
+
+impl Domain {
+    pub fn open(offer: &Offer, queue_size: usize) -> Result<Self> {
+        let call = offer.call;
+        // SAFETY: each object is opened in its open parent. Zero is a valid default for every attribute.
+        let mut this = unsafe {
+            let mut fabric = null_mut();
+            call.check("fi_fabric", (call.fabric)((*offer.info).fabric_attr, &mut fabric, null_mut()))?;
+            let fabric = Object(fabric);
+            let domain = Object::open(call, "fi_domain", (*(*fabric.0).ops).domain, fabric.0, offer.info)?;
+            let ops = (*domain.0).ops;
+            let addresses =
+                Object::open(call, "fi_av_open", (*ops).av_open, domain.0, &mut std::mem::zeroed())?;
+            let open_queue = |wait_obj| {
+                let mut attr =
+                    fi_cq_attr { size: queue_size, format: FI_CQ_FORMAT_MSG, wait_obj, ..std::mem::zeroed() };
+                Object::open(call, "fi_cq_open", (*ops).cq_open, domain.0, &mut attr)
+            };
+            let (queue, doorbell) = match open_queue(FI_WAIT_FD) {
+                Ok(queue) => {
+                    let mut fd: RawFd = -1;
+                    let found = (queue.ops().control)(queue.fid(), FI_GETWAIT, (&raw mut fd).cast()) == 0;
+                    (queue, found.then(|| process::adopt(fd).ok()).flatten().map(Arc::new))
+                }
+                Err(_) => (open_queue(FI_WAIT_NONE)?, None),
+            };
+            let endpoint = Object::open(call, "fi_endpoint", (*ops).endpoint, domain.0, offer.info)?;
+            Self {
+                endpoint,
+                registrations: Vec::new(),
+                queue,
+                addresses,
+                domain,
+                fabric,
+                call,
+                name: vec![0; MAX_NAME],
+                doorbell,
+                registers_local: offer.needs(FI_MR_LOCAL),
+                binds_memory: offer.needs(FI_MR_ENDPOINT),
+                virtual_addresses: offer.needs(FI_MR_VIRT_ADDR),
+                key_bytes: offer.key_bytes(),
+            }
+        };
+        call.check("fi_ep_bind", this.endpoint.bind(&this.addresses, 0))?;
+        call.check("fi_ep_bind", this.endpoint.bind(&this.queue, FI_SEND | FI_RECV))?;
+        call.check("fi_enable", this.endpoint.enable())?;
+
+        let (mut len, name) = (MAX_NAME, this.name.as_mut_ptr().cast());
+        // SAFETY: the endpoint is enabled, and the buffer has that length.
+        call.check("fi_getname", unsafe {
+            ((*(*this.endpoint.0).cm).getname)(this.endpoint.fid(), name, &mut len)
+        })?;
+        // A name that is a string has no fixed length, so it keeps its padding.
+        this.name.truncate(if offer.ip.is_some() { len } else { MAX_NAME });
+        if offer.ip.is_some_and(|ip| ip_of(&this.name) != Some(ip)) {
+            return Err(Error::network(format!("{} does not listen on {}", offer.provider, offer.interface)));
+        }
+        Ok(this)
+    }
+
+    pub fn supports(&self, datatype: c_int, op: c_int, flags: u64) -> bool {
+        let mut limits = fi_atomic_attr { count: 0, size: 0 };
+        // SAFETY: the domain is open.
+        let result = unsafe {
+            ((*(*self.domain.0).ops).query_atomic)(self.domain.0, datatype, op, &mut limits, flags)
+        };
+        result == 0 && limits.count > 0
+    }
+
+    pub fn resolve(&mut self, name: &[u8]) -> Result<Address> {
+        let mut address = FI_ADDR_UNSPEC;
+        let insert = |address: &mut u64| {
+            // SAFETY: the table is open, and `name` has the length of an address of this provider.
+            unsafe {
+                ((*(*self.addresses.0).ops).insert)(
+                    self.addresses.0,
+                    name.as_ptr().cast(),
+                    1,
+                    address,
+                    0,
+                    null_mut(),
+                )
+            }
+        };
+        if name.len() == self.name.len() && insert(&mut address) == 1 {
+            return Ok(address);
+        }
+        Err(Error::network("fi_av_insert refused the address of a PE"))
+    }
+
+    /// Registers `memory` for `access`. Also gives how peers refer to its first byte.
+    ///
+    /// # Safety
+    /// The memory stays valid until the registration is dropped.
+    pub unsafe fn register(&mut self, memory: Source<'_>, access: u64) -> Result<(Registration, Remote)> {
+        // Nothing else keeps other programs on the network out, so the key is hard to guess.
+        let key = identity::random() >> (65 - 8 * self.key_bytes.clamp(1, 8));
+        let (start, mut region) = (memory.as_ptr().cast(), null_mut());
+        // SAFETY: the domain is open, and the caller vouches for the memory.
+        let result = unsafe {
+            ((*(*self.domain.0).mr).reg)(
+                self.domain.fid(),
+                start,
+                memory.len(),
+                access,
+                0,
+                key,
+                0,
+                &mut region,
+                null_mut(),
+            )
+        };
+        self.call.check("fi_mr_reg (see `ulimit -l`)", result)?;
+        let region = Object(region);
+        if self.binds_memory {
+            self.call.check("fi_mr_bind", region.bind(&self.endpoint, 0))?;
+            self.call.check("fi_mr_enable", region.enable())?;
+        }
+        let address = if self.virtual_addresses { start.addr() as u64 } else { 0 };
+        // SAFETY: it is open. The key is valid only now that it is enabled.
+        let key = unsafe { (*region.0).key };
+        Ok((Registration(region), Remote { address, key }))
+    }
+
+    pub fn rest(&mut self) -> Rest {
+        let Some(fd) = &self.doorbell else { return Rest::Briefly };
+        // SAFETY: the fabric and the queue are open.
+        match unsafe { ((*(*self.fabric.0).ops).trywait)(self.fabric.0, &mut self.queue.fid(), 1) } {
+            0 => Rest::Until(fd.clone()),
+            result if result == -FI_EAGAIN => Rest::No,
+            _ => Rest::Briefly,
+        }
+    }
+}

@@ -1,0 +1,402 @@
+//! Posting operations on a libfabric endpoint, and reading their completions.
+//!
+//! Every operation takes a slot: a context for the provider, and a registered buffer. Short transfers and the operands
+//! of atomics go through the buffer. Nothing is injected except short messages, because an injected write or atomic
+//! does not report its arrival.
+#![allow(unsafe_code)]
+
+use super::domain::Domain;
+use super::offers::Offer;
+use crate::error::{Error, Result};
+use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::{Address, Endpoint, Event, MAX_MESSAGE, Operation, Remote, Rest};
+use crate::net::word;
+use pgas_libfabric_sys::*;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+/// The first slots receive messages, and the others are for operations.
+const RECEIVING: usize = 16;
+const SLOTS: usize = RECEIVING + 64;
+/// A slot's context comes first, then its buffer.
+const SLOT_BYTES: usize = size_of::<fi_context2>() + MAX_MESSAGE;
+
+/// What to do when a slot's operation completes.
+#[derive(Clone, Copy, Default)]
+struct Pending {
+    /// `None` for a message.
+    ticket: Option<u64>,
+    /// Where the start of the buffer goes.
+    copy_to: Option<Sink<'static>>,
+}
+
+/// The slots' memory, which the provider writes to.
+struct Arena(*mut [u64]);
+
+// SAFETY: it owns the memory.
+unsafe impl Send for Arena {}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and the endpoint is closed.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
+pub(super) struct FabricEndpoint {
+    /// Closed before the arena is freed. Its first registrations are those of the slots' own operations, and the next
+    /// is the arena's.
+    domain: Domain,
+    arena: Arena,
+    pending: [Pending; SLOTS],
+    free: Vec<usize>,
+    /// Receiving slots that the provider has not taken back yet.
+    unposted: Vec<usize>,
+    inject_size: usize,
+    /// Whether the provider has each operation on each type, with and without fetching.
+    supported: [[bool; Kind::ALL.len()]; Op::ALL.len()],
+}
+
+fn datatype(kind: Kind) -> c_int {
+    match kind {
+        Kind::U32 => FI_UINT32,
+        Kind::I32 => FI_INT32,
+        Kind::F32 => FI_FLOAT,
+        Kind::U64 => FI_UINT64,
+        Kind::I64 => FI_INT64,
+        Kind::F64 => FI_DOUBLE,
+    }
+}
+
+/// libfabric's name for `op`, and the kinds of call that we make with it.
+fn operator(op: Op) -> (c_int, &'static [u64]) {
+    const BOTH: &[u64] = &[0, FI_FETCH_ATOMIC];
+    match op {
+        Op::Load => (FI_ATOMIC_READ, &[FI_FETCH_ATOMIC]),
+        Op::Store => (FI_ATOMIC_WRITE, &[0]),
+        Op::Swap => (FI_ATOMIC_WRITE, &[FI_FETCH_ATOMIC]),
+        Op::CompareSwap => (FI_CSWAP, &[FI_COMPARE_ATOMIC]),
+        Op::Add => (FI_SUM, BOTH),
+        Op::Min => (FI_MIN, BOTH),
+        Op::Max => (FI_MAX, BOTH),
+        Op::And => (FI_BAND, BOTH),
+        Op::Or => (FI_BOR, BOTH),
+        Op::Xor => (FI_BXOR, BOTH),
+    }
+}
+
+impl FabricEndpoint {
+    /// With `few_atomics`, it uses only the atomics that every provider must have.
+    pub fn open(offer: &Offer, few_atomics: bool) -> Result<Self> {
+        let domain = Domain::open(offer, 2 * SLOTS)?;
+        let is_essential = |op| matches!(op, Op::Load | Op::CompareSwap);
+        let has = |op, kind| {
+            let (name, calls) = operator(op);
+            (is_essential(op) || !few_atomics)
+                && calls.iter().all(|&call| domain.supports(datatype(kind), name, call))
+        };
+        if !Op::ALL.into_iter().all(|op| !is_essential(op) || has(op, Kind::U32) && has(op, Kind::U64)) {
+            let reason =
+                format!("{} lacks 32- and 64-bit compare-and-swap. Set PGAS_PROVIDER.", offer.provider);
+            return Err(Error::network(reason));
+        }
+        let mut this = Self {
+            supported: Op::ALL.map(|op| Kind::ALL.map(|kind| has(op, kind))),
+            domain,
+            arena: Arena(Box::into_raw(vec![0; SLOTS * SLOT_BYTES / 8].into_boxed_slice())),
+            pending: [Pending::default(); SLOTS],
+            free: (RECEIVING..SLOTS).rev().collect(),
+            unposted: (0..RECEIVING).collect(),
+            inject_size: offer.inject_size(),
+        };
+        this.domain.registrations.resize_with(SLOTS + 1, || None);
+        // SAFETY: the arena outlives the domain.
+        unsafe { this.register(SLOTS, this.slots().source(), FI_SEND | FI_RECV | FI_READ | FI_WRITE)? };
+        this.post_receives()?;
+        Ok(this)
+    }
+
+    fn slots(&self) -> Sink<'static> {
+        // SAFETY: no sink of the arena leaves `self`, and no reference is made to a buffer that is in use.
+        unsafe { Sink::from_raw(self.arena.0.cast(), SLOTS * SLOT_BYTES) }
+    }
+
+    fn context(&self, slot: usize) -> *mut c_void {
+        self.slots().as_ptr().wrapping_add(slot * SLOT_BYTES).cast()
+    }
+
+    fn slot_of(&self, context: *mut c_void) -> Option<usize> {
+        Some(context.addr().wrapping_sub(self.context(0).addr()) / SLOT_BYTES).filter(|&slot| slot < SLOTS)
+    }
+
+    fn buffer(&self, slot: usize, len: usize) -> Sink<'static> {
+        self.slots()
+            .slice(slot * SLOT_BYTES + size_of::<fi_context2>()..(slot + 1) * SLOT_BYTES)
+            .slice(0..len)
+    }
+
+    /// Registers a local buffer as registration number `index`, if the provider wants that.
+    ///
+    /// # Safety
+    /// The buffer is valid until that registration is dropped.
+    unsafe fn register(&mut self, index: usize, buffer: Source<'_>, access: u64) -> Result<()> {
+        if self.domain.registers_local {
+            // SAFETY: the caller's promise.
+            self.domain.registrations[index] = Some(unsafe { self.domain.register(buffer, access) }?.0);
+        }
+        Ok(())
+    }
+
+    /// The descriptor for the buffer that `slot`'s operation uses.
+    fn descriptor(&self, slot: usize) -> *mut c_void {
+        let registration =
+            self.domain.registrations[slot].as_ref().or(self.domain.registrations[SLOTS].as_ref());
+        registration.map_or(null_mut(), |registration| registration.descriptor())
+    }
+
+    /// Whether a call that posts an operation took it.
+    fn taken(&self, call: &str, result: isize) -> Result<bool> {
+        if result == -FI_EAGAIN as isize {
+            Ok(false)
+        } else {
+            self.domain.call.check(call, result as i32).map(|()| true)
+        }
+    }
+
+    fn post_receives(&mut self) -> Result<()> {
+        while let Some(&slot) = self.unposted.last() {
+            let (endpoint, buffer) = (self.domain.endpoint.0, self.buffer(slot, MAX_MESSAGE).as_ptr().cast());
+            // SAFETY: the slot is idle, and the arena outlives the endpoint.
+            let result = unsafe {
+                ((*(*endpoint).msg).recv)(
+                    endpoint,
+                    buffer,
+                    MAX_MESSAGE,
+                    self.descriptor(slot),
+                    FI_ADDR_UNSPEC,
+                    self.context(slot),
+                )
+            };
+            if !self.taken("fi_recv", result)? {
+                break;
+            }
+            self.unposted.pop();
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `local` is valid and registered until the slot's operation completes.
+    unsafe fn transfer(
+        &self,
+        slot: usize,
+        to: Address,
+        at: Remote,
+        local: Source<'_>,
+        write: bool,
+    ) -> Result<bool> {
+        let endpoint = self.domain.endpoint.0;
+        let message = fi_msg_rma {
+            msg_iov: &iovec { iov_base: local.as_ptr().cast_mut().cast(), iov_len: local.len() },
+            desc: &mut self.descriptor(slot),
+            iov_count: 1,
+            addr: to,
+            rma_iov: &fi_rma_iov { addr: at.address, len: local.len(), key: at.key },
+            rma_iov_count: 1,
+            context: self.context(slot),
+            data: 0,
+        };
+        // SAFETY: the caller's promise. The provider does not keep the message or its vectors.
+        unsafe {
+            let ops = (*endpoint).rma;
+            match write {
+                true => self.taken(
+                    "fi_write",
+                    ((*ops).writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE),
+                ),
+                false => self.taken("fi_read", ((*ops).readmsg)(endpoint, &message, FI_COMPLETION)),
+            }
+        }
+    }
+
+    fn atomic(&self, slot: usize, to: Address, at: Remote, atomic: Atomic, fetch: bool) -> Result<bool> {
+        let (endpoint, size, buffer) = (self.domain.endpoint.0, atomic.kind.size(), self.buffer(slot, 24));
+        buffer.slice(8..8 + size).copy_from(word(&atomic.operand, size));
+        buffer.slice(16..16 + size).copy_from(word(&atomic.expected, size));
+        let [mut old, operand, expected] =
+            [0, 8, 16].map(|at| fi_ioc { addr: buffer.as_ptr().wrapping_add(at).cast(), count: 1 });
+        let desc: *mut *mut c_void = &mut self.descriptor(slot);
+        let message = fi_msg_atomic {
+            msg_iov: &operand,
+            desc,
+            iov_count: 1,
+            addr: to,
+            rma_iov: &fi_rma_ioc { addr: at.address, count: 1, key: at.key },
+            rma_iov_count: 1,
+            datatype: datatype(atomic.kind),
+            op: operator(atomic.op).0,
+            context: self.context(slot),
+            data: 0,
+        };
+        let flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+        // SAFETY: all three values are in the slot's buffer. The provider does not keep the message or its vectors.
+        let result = unsafe {
+            let ops = (*endpoint).atomic;
+            match atomic.op {
+                Op::CompareSwap => {
+                    ((*ops).compwritemsg)(endpoint, &message, &expected, desc, 1, &mut old, desc, 1, flags)
+                }
+                _ if fetch => ((*ops).readwritemsg)(endpoint, &message, &mut old, desc, 1, flags),
+                _ => ((*ops).writemsg)(endpoint, &message, flags),
+            }
+        };
+        self.taken("fi_atomic", result)
+    }
+
+    /// Keeps the last free slot busy if its operation was taken.
+    fn occupy(&mut self, taken: bool, pending: Pending) -> bool {
+        let slot = self.free[self.free.len() - 1];
+        if taken {
+            self.pending[slot] = pending;
+            self.free.pop();
+        } else {
+            self.domain.registrations[slot] = None;
+        }
+        taken
+    }
+
+    fn complete(&mut self, entry: fi_cq_msg_entry, handle: &mut dyn FnMut(Event<'_>)) {
+        let Some(slot) = self.slot_of(entry.op_context) else { return };
+        if slot < RECEIVING {
+            let message = self.buffer(slot, entry.len);
+            // SAFETY: the provider is done with the buffer until it is posted again.
+            handle(Event::Message(unsafe { std::slice::from_raw_parts(message.as_ptr(), message.len()) }));
+            return self.unposted.push(slot);
+        }
+        let Pending { ticket, copy_to } = self.pending[slot];
+        copy_to.into_iter().for_each(|sink| sink.copy_from(self.buffer(slot, sink.len()).source()));
+        self.domain.registrations[slot] = None;
+        self.free.push(slot);
+        ticket.into_iter().for_each(|ticket| handle(Event::Done(ticket)));
+    }
+
+    fn report_error(&mut self, handle: &mut dyn FnMut(Event<'_>)) {
+        let queue = self.domain.queue.0;
+        // SAFETY: zero is valid for every field. The second entry is room for the fields that later versions add.
+        let (found, error) = unsafe {
+            let mut entries: [fi_cq_err_entry; 2] = std::mem::zeroed();
+            (((*(*queue).ops).readerr)(queue, entries.as_mut_ptr(), 0) > 0, entries[0])
+        };
+        match self.slot_of(error.op_context).filter(|_| found) {
+            // None of our messages is too long for its buffer, so this one is a stranger's.
+            Some(slot) if slot < RECEIVING => self.unposted.push(slot),
+            Some(slot) => {
+                handle(Event::Failed(self.pending[slot].ticket, self.domain.call.describe(error.err)))
+            }
+            None => {}
+        }
+    }
+}
+
+impl Endpoint for FabricEndpoint {
+    fn name(&self) -> &[u8] {
+        &self.domain.name
+    }
+
+    fn resolve(&mut self, name: &[u8]) -> Result<Address> {
+        self.domain.resolve(name)
+    }
+
+    fn supports(&self, atomic: Atomic) -> bool {
+        self.supported[atomic.op as usize][atomic.kind as usize]
+    }
+
+    unsafe fn expose(&mut self, memory: Sink<'_>) -> Result<Remote> {
+        // SAFETY: the caller's promise.
+        let (registration, remote) =
+            unsafe { self.domain.register(memory.source(), FI_REMOTE_READ | FI_REMOTE_WRITE) }?;
+        self.domain.registrations.push(Some(registration));
+        Ok(remote)
+    }
+
+    unsafe fn post(
+        &mut self,
+        to: Address,
+        at: Remote,
+        operation: Operation<'_>,
+        ticket: u64,
+    ) -> Result<bool> {
+        let Some(&slot) = self.free.last() else { return Ok(false) };
+        let short = operation.len() <= MAX_MESSAGE;
+        // SAFETY: the slot's buffer is idle and registered. The caller keeps a borrowed buffer valid until `complete`,
+        // which is its last use and drops its registration.
+        let (taken, copy_to) = unsafe {
+            match operation {
+                Operation::Write(source) if short => {
+                    let buffer = self.buffer(slot, source.len());
+                    buffer.copy_from(source);
+                    (self.transfer(slot, to, at, buffer.source(), true)?, None)
+                }
+                Operation::Read(sink) if short => (
+                    self.transfer(slot, to, at, self.buffer(slot, sink.len()).source(), false)?,
+                    Some(sink.unbound()),
+                ),
+                Operation::Write(source) => {
+                    self.register(slot, source, FI_WRITE)?;
+                    (self.transfer(slot, to, at, source, true)?, None)
+                }
+                Operation::Read(sink) => {
+                    self.register(slot, sink.source(), FI_READ)?;
+                    (self.transfer(slot, to, at, sink.source(), false)?, None)
+                }
+                Operation::Atomic(atomic, old) => {
+                    (self.atomic(slot, to, at, atomic, old.is_some())?, old.map(|old| old.unbound()))
+                }
+            }
+        };
+        Ok(self.occupy(taken, Pending { ticket: Some(ticket), copy_to }))
+    }
+
+    fn send(&mut self, to: Address, message: &[u8]) -> Result<bool> {
+        let endpoint = self.domain.endpoint.0;
+        if message.len() <= self.inject_size {
+            // SAFETY: the provider copies the bytes before it returns.
+            let result =
+                unsafe { ((*(*endpoint).msg).inject)(endpoint, message.as_ptr().cast(), message.len(), to) };
+            return self.taken("fi_inject", result);
+        }
+        let Some(&slot) = self.free.last() else { return Ok(false) };
+        let buffer = self.buffer(slot, message.len());
+        buffer.copy_from(Source::new(message));
+        let message = fi_msg {
+            msg_iov: &iovec { iov_base: buffer.as_ptr().cast(), iov_len: buffer.len() },
+            desc: &mut self.descriptor(slot),
+            iov_count: 1,
+            addr: to,
+            context: self.context(slot),
+            data: 0,
+        };
+        // SAFETY: the bytes are in the slot's buffer. The provider does not keep the message or its vector.
+        let result =
+            unsafe { ((*(*endpoint).msg).sendmsg)(endpoint, &message, FI_COMPLETION | FI_INJECT_COMPLETE) };
+        let taken = self.taken("fi_send", result)?;
+        Ok(self.occupy(taken, Pending::default()))
+    }
+
+    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()> {
+        let queue = self.domain.queue.0;
+        let mut entries = [fi_cq_msg_entry { op_context: null_mut(), flags: 0, len: 0 }; 16];
+        // SAFETY: the queue is open, and has this format.
+        match unsafe { ((*(*queue).ops).read)(queue, entries.as_mut_ptr().cast(), entries.len()) } {
+            count @ 0.. => entries[..count as usize].iter().for_each(|&entry| self.complete(entry, handle)),
+            result if result == -FI_EAVAIL as isize => self.report_error(handle),
+            result => _ = self.taken("fi_cq_read", result)?,
+        }
+        self.post_receives()
+    }
+
+    fn rest(&mut self) -> Rest {
+        self.domain.rest()
+    }
+}

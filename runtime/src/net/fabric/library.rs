@@ -1,0 +1,87 @@
+//! Loading libfabric, once.
+#![allow(unsafe_code)]
+
+use crate::error::{Error, Result};
+use crate::os::environment;
+use crate::os::library::{Library, text};
+use crate::settings::Settings;
+use pgas_libfabric_sys::*;
+use std::sync::OnceLock;
+
+/// The functions that are real symbols. The rest are reached through objects' tables.
+pub(super) struct Functions {
+    pub version: fi_version,
+    pub getinfo: fi_getinfo,
+    pub dupinfo: fi_dupinfo,
+    pub freeinfo: fi_freeinfo,
+    pub fabric: fi_fabric,
+    strerror: fi_strerror,
+}
+
+impl Functions {
+    pub fn get(settings: &Settings) -> Result<&'static Self> {
+        static LOADED: OnceLock<Result<Functions, String>> = OnceLock::new();
+        let path = settings.libfabric.as_deref().unwrap_or("libfabric.so.1");
+        LOADED.get_or_init(|| Self::load(path)).as_ref().map_err(|cause| {
+            Error::network(format!(
+                "a job on several nodes needs libfabric 1.15 or later, which cannot be loaded: {cause}. Install it \
+                 (Debian and Ubuntu: `apt install libfabric1`), or set PGAS_LIBFABRIC to its path."
+            ))
+        })
+    }
+
+    fn load(path: &str) -> Result<Self, String> {
+        let library = Library::open(path, libc::RTLD_LOCAL)?;
+        // SAFETY: these are the functions' types at these symbol versions, which later releases keep.
+        let functions = unsafe {
+            Self {
+                version: library.function(c"fi_version", Some(c"FABRIC_1.0"))?,
+                strerror: library.function(c"fi_strerror", Some(c"FABRIC_1.0"))?,
+                fabric: library.function(c"fi_fabric", Some(c"FABRIC_1.1"))?,
+                getinfo: library.function(c"fi_getinfo", Some(c"FABRIC_1.3"))?,
+                dupinfo: library.function(c"fi_dupinfo", Some(c"FABRIC_1.3"))?,
+                freeinfo: library.function(c"fi_freeinfo", Some(c"FABRIC_1.3"))?,
+            }
+        };
+        // SAFETY: it has no precondition.
+        let new_enough = unsafe { (functions.version)() } >= API_VERSION;
+        if new_enough {
+            Ok(functions)
+        } else {
+            Err(format!("{path} is version {}", functions.version_text()))
+        }
+    }
+
+    pub fn version_text(&self) -> String {
+        // SAFETY: it has no precondition.
+        let version = unsafe { (self.version)() };
+        format!("{}.{}", version >> 16, version & 0xffff)
+    }
+
+    pub fn describe(&self, code: i32) -> String {
+        // SAFETY: it gives a static C string for any code.
+        unsafe { text((self.strerror)(code.abs())) }
+    }
+
+    /// Turns a negative result of `call` into an error.
+    pub fn check(&self, call: &str, result: i32) -> Result<()> {
+        if result < 0 {
+            Err(Error::network(format!("{call} failed: {}", self.describe(result))))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Whether libfabric can be loaded.
+pub(crate) fn is_installed(settings: &Settings) -> bool {
+    Functions::get(settings).is_ok()
+}
+
+/// By default `ofi_rxm` fills 70 MB with receive buffers for each endpoint. Only the environment can change that.
+pub(crate) fn prefer_small_buffers() {
+    const NAME: &str = "FI_OFI_RXM_MSG_RX_SIZE";
+    if std::env::var_os(NAME).is_none() {
+        environment::amend(&[(NAME, Some("128"))]);
+    }
+}

@@ -1,0 +1,55 @@
+//! The transport over libfabric.
+
+mod choice;
+mod domain;
+mod endpoint;
+mod library;
+mod offers;
+
+pub use choice::{Survey, survey};
+pub(crate) use library::{is_installed, prefer_small_buffers};
+
+use super::transport::{Endpoint, Traits, Transport};
+use crate::error::Result;
+use crate::settings::{Forced, Settings};
+use offers::Offer;
+use pgas_libfabric_sys::FI_MR_ALLOCATED;
+
+/// Providers whose atomics are the CPU's, because the target's CPU applies them.
+const SOFTWARE: [&str; 6] = ["tcp;ofi_rxm", "net;ofi_rxm", "tcp", "sockets", "udp;ofi_rxd", "shm"];
+
+pub(crate) struct Fabric {
+    offer: Offer,
+    forced: Forced,
+}
+
+impl Fabric {
+    /// Loads libfabric and chooses a provider, for a job on one host or on several.
+    pub fn new(settings: &Settings, one_host: bool) -> Result<Self> {
+        let mut offer = choice::choose(settings, one_host)?.0;
+        offer.force(settings.forced);
+        Ok(Self { offer, forced: settings.forced })
+    }
+
+    /// The provider's name, on which all PEs must agree.
+    pub fn provider(&self) -> &str {
+        &self.offer.provider
+    }
+}
+
+impl Transport for Fabric {
+    fn traits(&self) -> Traits {
+        let cpu_atomics = SOFTWARE.contains(&self.provider()) && !self.forced.nic_atomics;
+        let longest = if self.forced.short_transfers { 20_000 } else { 1 << 30 };
+        Traits {
+            combines: cpu_atomics && !self.forced.direct,
+            cpu_atomics,
+            pinned: self.offer.needs(FI_MR_ALLOCATED),
+            max_transfer: self.offer.max_transfer().min(longest),
+        }
+    }
+
+    fn open(&self) -> Result<Box<dyn Endpoint>> {
+        Ok(Box::new(endpoint::FabricEndpoint::open(&self.offer, self.forced.few_atomics)?))
+    }
+}

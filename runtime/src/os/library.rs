@@ -1,0 +1,66 @@
+//! Shared libraries, loaded at run time and never unloaded.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr::NonNull;
+
+/// Signals whose handlers Debian's libfabric replaces as it loads, which would turn a crash into exit status 1.
+const GUARDED: [i32; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGINT, libc::SIGTERM];
+
+pub(crate) struct Library(NonNull<c_void>);
+
+impl Library {
+    /// Loads `path`, leaving signal handlers as they were. The error is the loader's message.
+    pub fn open(path: &str, flags: i32) -> Result<Self, String> {
+        let path = CString::new(path).map_err(|error| error.to_string())?;
+        // SAFETY: `sigaction` is plain data that the first call fills in and the second puts back. The path is a C
+        // string, and names a library that the system or the user vouches for.
+        let handle = unsafe {
+            let saved = GUARDED.map(|signal| {
+                let mut action: libc::sigaction = std::mem::zeroed();
+                libc::sigaction(signal, std::ptr::null(), &mut action);
+                (signal, action)
+            });
+            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | flags);
+            for (signal, action) in saved {
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+            }
+            handle
+        };
+        NonNull::new(handle).map(Self).ok_or_else(last_error)
+    }
+
+    /// Looks up a function, at the given symbol version if there is one.
+    ///
+    /// # Safety
+    /// `F` must be that function's pointer type.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr, version: Option<&CStr>) -> Result<F, String> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the handle is open and the names are C strings. The caller vouches for `F`.
+        unsafe {
+            let symbol = match version {
+                Some(version) => libc::dlvsym(self.0.as_ptr(), name.as_ptr(), version.as_ptr()),
+                None => libc::dlsym(self.0.as_ptr(), name.as_ptr()),
+            };
+            if symbol.is_null() { Err(last_error()) } else { Ok(std::mem::transmute_copy(&symbol)) }
+        }
+    }
+}
+
+fn last_error() -> String {
+    // SAFETY: `dlerror` gives null or a C string that lasts until this thread's next call into the loader.
+    unsafe { text(libc::dlerror()) }
+}
+
+/// Copies a C string. Null gives the empty string.
+///
+/// # Safety
+/// `string` is null or a C string.
+pub(crate) unsafe fn text(string: *const c_char) -> String {
+    if string.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
+}

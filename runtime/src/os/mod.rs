@@ -1,0 +1,7 @@
+//! What the runtime asks of Linux and glibc.
+
+pub(crate) mod cpus;
+pub(crate) mod environment;
+pub(crate) mod identity;
+pub(crate) mod library;
+pub(crate) mod process;

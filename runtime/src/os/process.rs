@@ -1,0 +1,81 @@
+//! Starting and ending processes.
+#![allow(unsafe_code)]
+
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::{prctl, signal::Signal};
+use nix::unistd::{Pid, getpid, getppid};
+use std::ffi::{c_int, c_void};
+use std::io::{self, Write};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// Makes `command`'s process inherit `socket`, run on `cpus` if there are any, and die with the calling thread.
+pub(crate) fn prepare_child(command: &mut Command, socket: RawFd, cpus: &[usize]) {
+    let mut set = CpuSet::new();
+    let bind = !cpus.is_empty() && cpus.iter().all(|&cpu| set.set(cpu).is_ok());
+    let parent = getpid();
+    let prepare = move || {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        // SAFETY: clearing a descriptor's flags touches no memory.
+        if getppid() != parent || unsafe { libc::fcntl(socket, libc::F_SETFD, 0) } < 0 {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        if bind {
+            sched_setaffinity(Pid::from_raw(0), &set)?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls only. It takes no lock and does not allocate.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// A close-on-exec copy of an inherited descriptor. The original becomes close-on-exec too.
+pub(crate) fn adopt(inherited: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: neither call touches memory, and the copy is a new descriptor that nothing else owns.
+    unsafe {
+        let copy = libc::fcntl(inherited, libc::F_DUPFD_CLOEXEC, 3);
+        if copy < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        libc::fcntl(inherited, libc::F_SETFD, libc::FD_CLOEXEC);
+        Ok(OwnedFd::from_raw_fd(copy))
+    }
+}
+
+/// Calls `hook` with the status when the process calls `exit`.
+pub(crate) fn on_exit(hook: extern "C" fn(c_int, *mut c_void)) {
+    unsafe extern "C" {
+        fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    // SAFETY: glibc only stores the two pointers.
+    unsafe { on_exit(hook, std::ptr::null_mut()) };
+}
+
+/// Writes `report` as the process's last words, and waits briefly for the launcher to read all output, since some
+/// launchers drop what is still in the pipes when a job is aborted. Whatever blocks, the process dies within 4 s.
+pub(crate) fn last_words(report: &str) {
+    nix::unistd::alarm::set(4);
+    let _ = io::stderr().write_all(report.as_bytes());
+    let _ = io::stdout().flush();
+    let unread = |fd: RawFd| {
+        let mut bytes: c_int = 0;
+        // SAFETY: `stat` is plain data for `fstat` to fill, and FIONREAD writes one `int`.
+        unsafe {
+            let mut stat: libc::stat = std::mem::zeroed();
+            let is_pipe = libc::fstat(fd, &mut stat) == 0 && stat.st_mode & libc::S_IFMT == libc::S_IFIFO;
+            is_pipe && libc::ioctl(fd, libc::FIONREAD, &mut bytes) == 0 && bytes > 0
+        }
+    };
+    let start = Instant::now();
+    while (unread(1) || unread(2)) && start.elapsed() < Duration::from_millis(500) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Ends the process without running exit handlers, which could race with threads that are still at work.
+pub(crate) fn exit_now(status: u8) -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(status.into()) }
+}

@@ -1,0 +1,130 @@
+//! The thread that keeps a PE answering while its program computes.
+//!
+//! It serves remote operations, sends what has been held too long, advances pending collectives, answers other PEs'
+//! questions, and ends the PE if the launcher dies. While the program polls a context itself, the thread only looks
+//! in once a tick. It blocks on the contexts that nobody polls, and *parks* when there is no reason to tick.
+
+use super::{Pe, Site};
+use crate::error::{OrCannot, Result};
+use crate::net::transport::Rest;
+use crate::os::process;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// With the timer's slack, this keeps an operation from being held for more than a millisecond.
+const TICK: Duration = Duration::from_micros(800);
+/// For a network that cannot say when it has work.
+const BRIEF: Duration = Duration::from_micros(100);
+/// Notes from the node ring no bell, so even a parked thread looks for them.
+const PARKED: Duration = Duration::from_millis(100);
+
+pub(crate) struct Service {
+    bell: EventFd,
+    parked: AtomicBool,
+    stop: AtomicBool,
+}
+
+impl Service {
+    pub fn new() -> Result<Self> {
+        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
+            .or_cannot("create an eventfd")?;
+        Ok(Self { bell, parked: false.into(), stop: false.into() })
+    }
+
+    /// Tells the thread of work that was left under a lock that it takes after it sets `parked`.
+    #[inline]
+    pub fn wake(&self) {
+        if self.parked.load(SeqCst) && self.parked.swap(false, SeqCst) {
+            let _ = self.bell.write(1);
+        }
+    }
+
+    pub fn stop(&self, thread: JoinHandle<()>) {
+        self.stop.store(true, SeqCst);
+        let _ = self.bell.write(1);
+        let _ = thread.join();
+    }
+}
+
+impl Pe {
+    pub fn start_service(self: &Arc<Self>) -> Result<JoinHandle<()>> {
+        let pe = self.clone();
+        let serve = move || pe.without_unwinding(Site::here("the service thread"), || pe.serve());
+        std::thread::Builder::new().name("pgas-service".into()).spawn(serve).or_cannot("start a thread")
+    }
+
+    /// What any waiting thread does besides polling the network. `true` if there was anything.
+    pub fn do_chores(&self, thoroughly: bool) -> bool {
+        self.sort_mail(thoroughly) | self.deferred.advance()
+    }
+
+    fn serve(&self) {
+        let service = &self.service;
+        let mut ticking = true;
+        while !service.stop.load(SeqCst) {
+            let parking = !ticking;
+            service.parked.store(parking, SeqCst);
+            let mut doorbells = Vec::new();
+            let mut pause = self.serve_contexts(&mut doorbells);
+            if self.do_chores(true) {
+                pause = Duration::ZERO;
+            } else if self.deferred.any() || self.mail.has_chores() {
+                pause = pause.min(TICK);
+            }
+            self.watch_stalls();
+            ticking = pause < PARKED;
+            if ticking || !parking {
+                service.parked.store(false, SeqCst);
+                pause = pause.min(TICK);
+            }
+
+            let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);
+            let lifeline = self.boot.lifeline().map(|fd| PollFd::new(fd, hang_up));
+            let bells = doorbells.iter().map(AsFd::as_fd).chain([service.bell.as_fd()]);
+            let mut fds: Vec<_> =
+                bells.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(lifeline).collect();
+            let _ = ppoll(&mut fds, Some(pause.into()), None);
+            let rang =
+                |index: usize| fds.get(doorbells.len() + index).is_some_and(|fd| fd.any() != Some(false));
+            ticking |= rang(0) && service.bell.read().is_ok();
+            if rang(1) {
+                process::exit_now(1);
+            }
+        }
+    }
+
+    /// Gives how long the thread may sleep, on the `doorbells` that it adds.
+    fn serve_contexts(&self, doorbells: &mut Vec<Arc<OwnedFd>>) -> Duration {
+        let mut pause = PARKED;
+        for port in self.ports(Site::here("the service thread")) {
+            let holding = port.slot.holding.load(Relaxed);
+            if port.slot.sleepers.load(SeqCst) > 0 && !holding {
+                continue;
+            }
+            if port.slot.polled.swap(false, Relaxed) {
+                port.flush();
+                pause = pause.min(TICK);
+                continue;
+            }
+            let served = port.with(|context| {
+                let held = context.is_holding();
+                context.flush()?;
+                let rest = if context.poll(self)? { Rest::No } else { context.endpoint.rest() };
+                Ok((held || context.is_holding(), rest))
+            });
+            let Some((held, rest)) = served else { continue };
+            pause = pause.min(if held { TICK } else { PARKED });
+            match rest {
+                Rest::Until(doorbell) => doorbells.push(doorbell),
+                Rest::No => pause = Duration::ZERO,
+                Rest::Briefly => pause = pause.min(BRIEF),
+            }
+        }
+        pause
+    }
+}

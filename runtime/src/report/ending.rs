@@ -1,0 +1,69 @@
+//! Ending the job, with one report.
+
+use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::memory::{Place, map};
+use crate::pe::{Pe, Site};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::time::Duration;
+
+/// How long a PE waits for PE 0's word on who reports, and how long it waits for that PE to end the job.
+const CLAIM_TIME: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(2);
+
+impl Pe {
+    /// Prints `report` and ends the job with `status`, unless another PE or thread is ending it already.
+    #[cold]
+    pub fn end_job(&self, status: u8, report: &str) -> ! {
+        if self.boot.scheduler().is_none() && !self.claim_report() {
+            std::thread::sleep(GRACE);
+        }
+        self.boot.abort(status, &format!("pgas: {report}\n"))
+    }
+
+    /// Ends the job because of something that went wrong on this PE.
+    #[cold]
+    pub fn fail(&self, cause: &str) -> ! {
+        self.end_job(1, &format!("PE {}: {cause}", self.rank))
+    }
+
+    /// Whether this thread is the first in the job to fail, or cannot find out.
+    fn claim_report(&self) -> bool {
+        if self.reports.failing.swap(true, Ordering::Relaxed) {
+            std::thread::sleep(CLAIM_TIME);
+            return false;
+        }
+        let Some(pe) = self.this.upgrade().filter(|pe| !pe.finished.load(Ordering::Relaxed)) else {
+            return true;
+        };
+        // PE 0 may be out of reach, and this thread may hold a lock, so another one asks.
+        let (sender, receiver) = mpsc::channel();
+        let ask = move || {
+            let word = Place { pe: 0, offset: map::REPORTER };
+            let _ =
+                sender.send(pe.fetch(Site::here("a report"), word, Atomic::new(Op::Swap, Kind::U64, 1)) == 0);
+        };
+        std::thread::Builder::new().spawn(ask).is_err() || receiver.recv_timeout(CLAIM_TIME).unwrap_or(true)
+    }
+
+    /// Runs `body`, and ends the job if it unwinds: others would wait for this PE forever, or the network would go on
+    /// using a buffer that is gone.
+    #[inline(always)]
+    pub fn without_unwinding<R>(&self, site: Site, body: impl FnOnce() -> R) -> R {
+        struct Guard<'a>(&'a Pe, Site);
+        impl Drop for Guard<'_> {
+            #[cold]
+            fn drop(&mut self) {
+                let Self(pe, Site { call, at }) = *self;
+                // The network of a finished PE is closed, and the simulator stops its own.
+                if !pe.finished.load(Ordering::Acquire) && pe.boot.scheduler().is_none() {
+                    pe.end_job(101, &format!("PE {} panicked inside {call} at {at}", pe.rank));
+                }
+            }
+        }
+        let guard = Guard(self, site);
+        let result = body();
+        std::mem::forget(guard);
+        result
+    }
+}

@@ -1,0 +1,150 @@
+//! The collectives that a PE has called on a team.
+//!
+//! Each call is folded into a running tag, which travels with everything that members send each other. The latest
+//! calls are kept, so that a mismatch can be explained. Keeping one takes a few plain stores, and another thread may
+//! read them at any time: at worst it sees a mix of two calls.
+
+use crate::hash::{fold, hash_of};
+use crossbeam_utils::atomic::AtomicCell;
+use std::any::TypeId;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The most arguments that a call shows.
+pub const ARGUMENTS: usize = 8;
+/// How many calls are kept. Channels and boards keep members closer together than this.
+const DEPTH: usize = 128;
+
+/// A collective call, as members compare it. [`call!`](crate::call) makes one.
+#[derive(Clone, Copy)]
+pub struct Call<const N: usize> {
+    hash: u64,
+    arguments: [u64; N],
+    describe: fn(&[u64; ARGUMENTS]) -> String,
+    pub(crate) at: &'static Location<'static>,
+}
+
+/// Describes the collective that the caller's caller has called: `call!(<T> "name::<{T}>({root})", root)`.
+///
+/// The text, the type and the arguments are compared between members. `argument: Show` shows it as `Show(argument)`.
+#[macro_export]
+macro_rules! call {
+    ($(<$type:ident>)? $text:literal $(, $argument:ident $(: $show:path)?)* $(,)?) => {
+        $crate::support::Call::new(const { $crate::support::Call::hash_text($text) }, [$($argument as u64),*], |arguments| {
+            let [$($argument,)* ..] = *arguments;
+            $($(let $argument = $show($argument);)?)*
+            $(#[allow(non_snake_case)] let $type = ::std::any::type_name::<$type>();)?
+            ::std::fmt::format(format_args!($text))
+        })$(.of::<$type>())?
+    };
+}
+
+impl Call<0> {
+    #[doc(hidden)]
+    pub const fn hash_text(text: &str) -> u64 {
+        let (mut hash, mut rest) = (0, text.as_bytes());
+        while let [byte, tail @ ..] = rest {
+            (hash, rest) = (fold(hash, *byte as u64), tail);
+        }
+        hash
+    }
+}
+
+impl<const N: usize> Call<N> {
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(name: u64, arguments: [u64; N], describe: fn(&[u64; ARGUMENTS]) -> String) -> Self {
+        const { assert!(N <= ARGUMENTS) };
+        Self { hash: arguments.into_iter().fold(name, fold), arguments, describe, at: Location::caller() }
+    }
+
+    /// Also compares an element type.
+    #[inline(always)]
+    pub fn of<T: 'static>(self) -> Self {
+        self.and(hash_of(TypeId::of::<T>()))
+    }
+
+    /// Also compares `word`, without showing it.
+    #[inline(always)]
+    pub fn and(self, word: u64) -> Self {
+        Self { hash: fold(self.hash, word), ..self }
+    }
+}
+
+struct Entry {
+    tag: AtomicU64,
+    arguments: [AtomicU64; ARGUMENTS],
+    describe: AtomicCell<fn(&[u64; ARGUMENTS]) -> String>,
+    at: AtomicCell<&'static Location<'static>>,
+}
+
+/// Calls are numbered from 1. Number 0 stands for the team's creation.
+pub(crate) struct History {
+    latest: AtomicU64,
+    entries: Box<[Entry; DEPTH]>,
+}
+
+impl History {
+    pub fn new(team: u64) -> Self {
+        let blank = |_| Entry {
+            tag: team.into(),
+            arguments: Default::default(),
+            describe: AtomicCell::new(|_| String::new()),
+            at: AtomicCell::new(Location::caller()),
+        };
+        Self { latest: 0.into(), entries: Box::new(std::array::from_fn(blank)) }
+    }
+
+    #[inline(always)]
+    fn entry(&self, number: u64) -> &Entry {
+        &self.entries[number as usize % DEPTH]
+    }
+
+    /// Adds a call, and gives the running tag.
+    #[inline(always)]
+    pub fn record<const N: usize>(&self, call: Call<N>) -> u64 {
+        let latest = self.latest.load(Ordering::Relaxed);
+        let (tag, entry) =
+            (fold(self.entry(latest).tag.load(Ordering::Relaxed), call.hash), self.entry(latest + 1));
+        entry.tag.store(tag, Ordering::Relaxed);
+        entry
+            .arguments
+            .iter()
+            .zip(call.arguments)
+            .for_each(|(slot, value)| slot.store(value, Ordering::Relaxed));
+        entry.describe.store(call.describe);
+        entry.at.store(call.at);
+        // Pairs with the Acquire in `latest`.
+        self.latest.store(latest + 1, Ordering::Release);
+        tag
+    }
+
+    pub fn latest(&self) -> u64 {
+        self.latest.load(Ordering::Acquire)
+    }
+
+    /// The number of the first call that is safely kept, and the running tags from there on.
+    pub fn tags(&self) -> (u64, Vec<u64>) {
+        let latest = self.latest();
+        let first = latest.saturating_sub(DEPTH as u64 - 2);
+        let tags: Vec<u64> =
+            (first..=latest).map(|number| self.entry(number).tag.load(Ordering::Acquire)).collect();
+        // Calls that were recorded meanwhile have overwritten the oldest.
+        let stale = ((self.latest() - latest) as usize).min(tags.len());
+        (first + stale as u64, tags[stale..].to_vec())
+    }
+
+    /// What the PE did, as in "called barrier() at main.rs:3:9".
+    pub fn describe(&self, number: u64) -> String {
+        let entry = self.entry(number);
+        let text =
+            entry.describe.load()(&entry.arguments.each_ref().map(|value| value.load(Ordering::Relaxed)));
+        match text.strip_prefix('!') {
+            _ if number == 0 => "has called no collective".to_owned(),
+            // Not a call, and so with no place in the program.
+            Some(event) => event.to_owned(),
+            None => format!("called {text} at {}", entry.at.load()),
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Every `PGAS_*` variable, in one table.
+
+use crate::error::{Error, Result};
+use crate::units::Bytes;
+use std::ffi::OsString;
+use std::time::Duration;
+
+/// The most PEs that our own launcher starts.
+pub const MAX_LAUNCHED_PES: usize = 4096;
+
+/// The settings of one PE.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub(crate) pes: Option<usize>,
+    pub(crate) nodes: Option<usize>,
+    pub(crate) provider: Option<String>,
+    pub(crate) iface: Option<String>,
+    pub(crate) libfabric: Option<String>,
+    pub(crate) pmix: Option<String>,
+    pub(crate) heap_size: Option<u64>,
+    pub(crate) stall: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) stats: bool,
+    pub(crate) test_strict: bool,
+    pub(crate) forced: Forced,
+    /// The `PGAS_*` variables that are set and mean nothing.
+    unknown: Vec<String>,
+}
+
+/// Restrictions of hardware providers, imposed on whichever provider is in use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Forced {
+    pub direct: bool,
+    pub nic_atomics: bool,
+    pub few_atomics: bool,
+    pub short_transfers: bool,
+    pub mr_local: bool,
+    pub mr_allocated: bool,
+    pub mr_virt_addr: bool,
+    pub mr_prov_key: bool,
+}
+
+/// One variable.
+pub struct Variable {
+    /// Its name.
+    pub name: &'static str,
+    /// What it does.
+    pub meaning: &'static str,
+    takes: &'static str,
+    apply: fn(&mut Settings, &str) -> Option<()>,
+}
+
+/// Every variable that a user may set.
+pub const VARIABLES: &[Variable] = &[
+    Variable {
+        name: "PGAS_PES",
+        meaning: "with no launcher, start this many PEs on this host (default: 1)",
+        takes: "a whole number from 1 to 4096",
+        apply: |s, text| count(text).filter(|&n| n <= MAX_LAUNCHED_PES).map(|n| s.pes = Some(n)),
+    },
+    Variable {
+        name: "PGAS_NODES",
+        meaning: "treat each host's PEs as this many nodes, joined by libfabric (default: 1)",
+        takes: "a whole number from 1 up",
+        apply: |s, text| count(text).map(|n| s.nodes = Some(n)),
+    },
+    Variable {
+        name: "PGAS_HEAP_SIZE",
+        meaning: "the most that one PE's arrays may take (default: what the node has)",
+        takes: "a size such as 512M or 2GiB",
+        apply: |s, text| text.parse().ok().map(|Bytes(cap)| s.heap_size = Some(cap)),
+    },
+    Variable {
+        name: "PGAS_PROVIDER",
+        meaning: "the libfabric provider (default: hardware if there is any, else tcp;ofi_rxm)",
+        takes: "a provider's name",
+        apply: |s, text| name(&mut s.provider, text),
+    },
+    Variable {
+        name: "PGAS_IFACE",
+        meaning: "the network interface (default: loopback on one host, else the provider's first)",
+        takes: "an interface's name",
+        apply: |s, text| name(&mut s.iface, text),
+    },
+    Variable {
+        name: "PGAS_LIBFABRIC",
+        meaning: "the path of libfabric (default: libfabric.so.1)",
+        takes: "a path",
+        apply: |s, text| name(&mut s.libfabric, text),
+    },
+    Variable {
+        name: "PGAS_PMIX",
+        meaning: "the path of the PMIx library (default: libpmix.so.2, or the one beside the launcher)",
+        takes: "a path",
+        apply: |s, text| name(&mut s.pmix, text),
+    },
+    Variable {
+        name: "PGAS_STALL",
+        meaning: "seconds of waiting before a stall is reported (default: 60)",
+        takes: "a number of seconds above 0",
+        apply: |s, text| seconds(text).map(|time| s.stall = Some(time)),
+    },
+    Variable {
+        name: "PGAS_TIMEOUT",
+        meaning: "seconds of waiting before the job is ended (default: never)",
+        takes: "a number of seconds above 0",
+        apply: |s, text| seconds(text).map(|time| s.timeout = Some(time)),
+    },
+    Variable {
+        name: "PGAS_STATS",
+        meaning: "print each PE's operation and byte counts at exit (default: 0)",
+        takes: "1 or 0",
+        apply: |s, text| switch(text).map(|on| s.stats = on),
+    },
+    Variable {
+        name: "PGAS_TEST_STRICT",
+        meaning: "fail a #[pgas::test] that needs libfabric when there is none, and do not skip it (default: 0)",
+        takes: "1 or 0",
+        apply: |s, text| switch(text).map(|on| s.test_strict = on),
+    },
+    Variable {
+        name: "PGAS_NET_FORCE",
+        meaning: "for testing: impose restrictions of hardware providers (default: none)",
+        takes: "a list from direct, nic_atomics, few_atomics, short_transfers, mr_local, mr_allocated, \
+                mr_virt_addr and mr_prov_key",
+        apply: |s, text| {
+            text.split(',').try_for_each(|word| s.forced.flag(word.trim()).map(|flag| *flag = true))
+        },
+    },
+];
+
+/// Variables that the runtime sets for its own child processes start with this.
+const INTERNAL: &str = "PGAS_INTERNAL_";
+
+impl Settings {
+    /// Reads the environment. An empty value counts as unset.
+    pub fn from_env() -> Result<Self> {
+        Self::parse(std::env::vars_os())
+    }
+
+    fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
+        let mut settings = Self::default();
+        for (name, value) in variables {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            match VARIABLES.iter().find(|variable| variable.name == name) {
+                Some(_) if value.trim().is_empty() => {}
+                Some(&Variable { name, takes, apply, .. }) => apply(&mut settings, value.trim())
+                    .ok_or_else(|| Error::Setting { name, value: value.into_owned(), takes })?,
+                None if name.starts_with("PGAS_") && !name.starts_with(INTERNAL) => {
+                    settings.unknown.push(name.into())
+                }
+                None => {}
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Warns on standard error of each `PGAS_*` variable that means nothing.
+    pub fn warn_of_unknown(&self) {
+        for name in &self.unknown {
+            let known: Vec<&str> = VARIABLES.iter().map(|variable| variable.name).collect();
+            eprintln!("pgas: warning: {name} is not a setting. The settings are {}.", known.join(", "));
+        }
+    }
+}
+
+impl Forced {
+    fn flag(&mut self, name: &str) -> Option<&mut bool> {
+        Some(match name {
+            "direct" => &mut self.direct,
+            "nic_atomics" => &mut self.nic_atomics,
+            "few_atomics" => &mut self.few_atomics,
+            "short_transfers" => &mut self.short_transfers,
+            "mr_local" => &mut self.mr_local,
+            "mr_allocated" => &mut self.mr_allocated,
+            "mr_virt_addr" => &mut self.mr_virt_addr,
+            "mr_prov_key" => &mut self.mr_prov_key,
+            _ => return None,
+        })
+    }
+}
+
+fn count(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|&n| n > 0)
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    let seconds: f64 = text.trim_end_matches('s').trim_end().parse().ok()?;
+    (seconds > 0.0).then(|| Duration::from_secs_f64(seconds.min(1e12)))
+}
+
+fn name(setting: &mut Option<String>, text: &str) -> Option<()> {
+    *setting = Some(text.to_owned());
+    Some(())
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(pairs: &[(&str, &str)]) -> Result<Settings> {
+        Settings::parse(pairs.iter().map(|&(name, value)| (name.into(), value.into())))
+    }
+
+    #[test]
+    fn stray_white_space_and_empty_values_do_no_harm() {
+        let settings = parse(&[("PGAS_PES", " 4\r"), ("PGAS_NODES", ""), ("PGAS_STATS", "Yes")]).unwrap();
+        assert_eq!((settings.pes, settings.nodes, settings.stats), (Some(4), None, true));
+    }
+
+    #[test]
+    fn a_bad_value_names_the_variable_and_what_it_takes() {
+        for value in ["0", "-1", "four", "2.5", "4097"] {
+            let message = parse(&[("PGAS_PES", value)]).unwrap_err().to_string();
+            assert_eq!(
+                message,
+                format!("PGAS_PES={value:?} is not valid: it takes a whole number from 1 to 4096")
+            );
+        }
+    }
+
+    #[test]
+    fn only_unknown_pgas_variables_are_noted() {
+        let settings = parse(&[("PGAS_PE", "4"), ("PGAS_INTERNAL_PARENT", "x"), ("HOME", "/")]).unwrap();
+        assert_eq!(settings.unknown, ["PGAS_PE"]);
+    }
+}

@@ -1,0 +1,210 @@
+//! The transport in the simulator.
+#![allow(unsafe_code)]
+
+use super::Probe;
+use super::world::{Happening, State};
+use crate::error::Result;
+use crate::memory::atomic::Atomic;
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::{Address, Endpoint, Event, Operation, Remote, Rest, Traits, Transport};
+use crate::net::word;
+
+/// The most operations that a hostile endpoint has in flight.
+const DEPTH: usize = 16;
+
+pub(super) enum Arrival {
+    /// With what was fetched, and where it goes.
+    Done(u64, Option<(Sink<'static>, Vec<u8>)>),
+    Message(Vec<u8>),
+}
+
+pub(super) struct Link(pub Probe, pub Traits);
+
+impl Transport for Link {
+    fn traits(&self) -> Traits {
+        self.1
+    }
+
+    fn open(&self) -> Result<Box<dyn Endpoint>> {
+        Ok(Box::new(SimEndpoint {
+            name: self.0.rank.to_ne_bytes(),
+            probe: self.0.clone(),
+            flying: Vec::new(),
+        }))
+    }
+}
+
+struct SimEndpoint {
+    probe: Probe,
+    name: [u8; 8],
+    /// The tickets in flight.
+    flying: Vec<u64>,
+}
+
+impl State {
+    /// The time that something takes to cross. On a hostile network, now and then very long.
+    fn crossing(&mut self) -> u64 {
+        let latency = self.network.latency;
+        let spread = if self.random(16) == 0 { 100 } else { 3 };
+        latency + if self.network.hostile { self.random(spread * latency) } else { 0 }
+    }
+
+    /// Puts `bytes` on `pe`'s link, no earlier than `time`. Gives when they have left.
+    fn occupy_link(&mut self, pe: usize, time: u64, bytes: usize) -> u64 {
+        self.pes[pe].link_free = self.pes[pe].link_free.max(time) + (self.network.gap)(bytes);
+        self.pes[pe].link_free
+    }
+
+    /// Sends `bytes` from `pe`, unless the network refuses. Gives when they have left.
+    fn depart(&mut self, pe: usize, bytes: usize, counted: usize) -> Option<u64> {
+        let now = self.pes[pe].clock;
+        if self.network.hostile && self.random(16) == 0 {
+            self.wake_at(pe, now + 100);
+            return None;
+        }
+        self.pes[pe].clock += self.network.overhead;
+        self.pes[pe].traffic.messages += 1;
+        self.pes[pe].traffic.bytes += counted as u64;
+        Some(self.occupy_link(pe, now, bytes).max(self.pes[pe].clock))
+    }
+
+    fn at(&mut self, time: u64, action: impl FnOnce(&mut Self) + Send + 'static) {
+        self.schedule(time, Happening::Action(Box::new(action)));
+    }
+
+    fn deliver(&mut self, sent: u64, to: usize, arrival: Arrival) {
+        let time = sent + self.crossing();
+        self.at(time, move |state| {
+            state.pes[to].arrivals.push_back(arrival);
+            state.wake(to);
+        });
+    }
+
+    /// At `time`, has `access` touch `len` bytes of `pe`'s memory.
+    fn touch(
+        &mut self,
+        time: u64,
+        pe: usize,
+        at: usize,
+        len: usize,
+        access: impl FnOnce(&mut Self, Sink<'_>) + Send + 'static,
+    ) {
+        self.at(time, move |state| {
+            let Some(memory) = state.pes[pe].memory else { return };
+            access(state, memory.slice(at..at + len));
+            state.wake(pe);
+        });
+    }
+
+    /// A hostile network lands a write in up to three pieces, in any order.
+    fn write(&mut self, sent: u64, to: usize, at: usize, data: Source<'_>) -> u64 {
+        let mut cuts = [0, 0, 0, data.len()];
+        if self.network.hostile && data.len() > 8 {
+            cuts[1..3].fill_with(|| self.random(data.len() as u64) as usize);
+            cuts.sort_unstable();
+        }
+        let mut landed = sent;
+        for piece in cuts.windows(2).map(|cut| cut[0]..cut[1]).filter(|piece| !piece.is_empty()) {
+            let (time, mut bytes) = (sent + self.crossing(), Vec::new());
+            data.slice(piece.clone()).append_to(&mut bytes);
+            self.touch(time, to, at + piece.start, piece.len(), move |_, memory| {
+                memory.copy_from(Source::new(&bytes))
+            });
+            landed = landed.max(time);
+        }
+        landed
+    }
+}
+
+impl Endpoint for SimEndpoint {
+    fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    fn resolve(&mut self, name: &[u8]) -> Result<Address> {
+        Ok(bytemuck::pod_read_unaligned(name))
+    }
+
+    fn supports(&self, _: Atomic) -> bool {
+        true
+    }
+
+    unsafe fn expose(&mut self, memory: Sink<'_>) -> Result<Remote> {
+        // SAFETY: the PE takes it away again as it leaves, before it closes this endpoint.
+        self.probe.world.lock().pes[self.probe.rank].memory = Some(unsafe { memory.unbound() });
+        Ok(Remote::default())
+    }
+
+    unsafe fn post(
+        &mut self,
+        to: Address,
+        at: Remote,
+        operation: Operation<'_>,
+        ticket: u64,
+    ) -> Result<bool> {
+        let (mut state, me, to, at) =
+            (self.probe.world.lock(), self.probe.rank, to as usize, at.address as usize);
+        let (len, full) = (operation.len(), state.network.hostile && self.flying.len() >= DEPTH);
+        let outgoing = if matches!(operation, Operation::Read(_)) { 0 } else { len };
+        let Some(sent) = (!full).then(|| state.depart(me, outgoing, len)).flatten() else { return Ok(false) };
+        self.flying.push(ticket);
+        let (atomic, sink) = match operation {
+            Operation::Write(data) => {
+                let landed = state.write(sent, to, at, data);
+                state.deliver(landed, me, Arrival::Done(ticket, None));
+                return Ok(true);
+            }
+            Operation::Read(sink) => (None, Some(sink)),
+            Operation::Atomic(atomic, old) => (Some(atomic), old),
+        };
+        // SAFETY: it is written only by this endpoint's `poll`, as that reports the ticket.
+        let (sink, time) = (sink.map(|sink| unsafe { sink.unbound() }), sent + state.crossing());
+        state.touch(time, to, at, len, move |state, memory| {
+            let mut fetched = Vec::new();
+            match atomic {
+                Some(atomic) => word(&atomic.apply(memory), len).append_to(&mut fetched),
+                None => memory.source().append_to(&mut fetched),
+            }
+            let sent = state.occupy_link(to, time, len);
+            state.deliver(sent, me, Arrival::Done(ticket, sink.map(|sink| (sink, fetched))));
+        });
+        Ok(true)
+    }
+
+    fn send(&mut self, to: Address, message: &[u8]) -> Result<bool> {
+        let mut state = self.probe.world.lock();
+        let Some(sent) = state.depart(self.probe.rank, message.len(), message.len()) else {
+            return Ok(false);
+        };
+        state.deliver(sent, to as usize, Arrival::Message(message.to_vec()));
+        Ok(true)
+    }
+
+    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()> {
+        let mut state = self.probe.world.lock();
+        if state.failure.is_some() {
+            // Nothing more happens, and a PE that is unwinding must not wait for its buffers.
+            self.flying.drain(..).for_each(|ticket| handle(Event::Done(ticket)));
+            return Ok(());
+        }
+        let (overhead, pe) = (state.network.overhead, &mut state.pes[self.probe.rank]);
+        for arrival in pe.arrivals.drain(..) {
+            match arrival {
+                Arrival::Message(message) => {
+                    pe.clock += overhead;
+                    handle(Event::Message(&message));
+                }
+                Arrival::Done(ticket, fetched) => {
+                    fetched.into_iter().for_each(|(sink, bytes)| sink.copy_from(Source::new(&bytes)));
+                    self.flying.retain(|&other| other != ticket);
+                    handle(Event::Done(ticket));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rest(&mut self) -> Rest {
+        Rest::Briefly
+    }
+}

@@ -1,0 +1,200 @@
+//! A seeded network simulator, which runs the real protocols on many PEs in one process.
+//!
+//! Each PE is a thread, but only one runs at a time, and which one depends on the seed alone. So a failure repeats. The
+//! network delays, reorders, splits and refuses operations as far as the transport's contract allows. PEs of one node
+//! share real memory. Time is simulated: see [`support::now`](crate::support::now).
+
+mod endpoint;
+mod world;
+
+use crate::boot::{Boot, Scheduler};
+use crate::error::Result;
+use crate::job;
+use crate::net::transport::{Traits, Transport};
+use crate::pe::start::{Origin, start};
+use crate::settings::Settings;
+use crate::team::Team;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+use world::{Stopped, World};
+
+/// A job to simulate.
+#[derive(Clone, Debug)]
+pub struct Sim {
+    /// The node of each PE, as any number.
+    pub nodes: Vec<usize>,
+    /// Decides everything that is left to chance.
+    pub seed: u64,
+    /// The network's timing.
+    pub network: Network,
+    /// Whether it behaves as a software provider does, and not as hardware.
+    pub software: bool,
+}
+
+/// A network's timing, in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Network {
+    /// From the end of sending to arrival.
+    pub latency: u64,
+    /// The time that a PE spends on sending a message, and on receiving one.
+    pub overhead: u64,
+    /// How long a message of so many bytes keeps its sender's link busy.
+    pub gap: fn(usize) -> u64,
+    /// Whether operations are also delayed at random, split and refused.
+    pub hostile: bool,
+}
+
+impl Network {
+    /// A network that does the worst that it may.
+    pub const HOSTILE: Self = Self { latency: 1000, overhead: 0, gap: |_| 0, hostile: true };
+    /// A network on which every message takes a microsecond, so that time counts rounds.
+    pub const ROUNDS: Self = Self { hostile: false, ..Self::HOSTILE };
+}
+
+/// What one PE has put on the network.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// Messages, writes, reads and atomics.
+    pub messages: u64,
+    /// Their bytes.
+    pub bytes: u64,
+}
+
+/// Why a simulated job failed.
+pub struct Failure {
+    /// The seed with which it fails again.
+    pub seed: u64,
+    /// The first panic or report.
+    pub cause: String,
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the simulation failed with seed {}: {}", self.seed, self.cause)
+    }
+}
+
+/// One PE's access to the simulator.
+#[derive(Clone)]
+pub struct Probe {
+    world: Arc<World>,
+    rank: usize,
+}
+
+impl Probe {
+    /// What this PE has sent so far.
+    pub fn traffic(&self) -> Traffic {
+        self.world.lock().pes[self.rank].traffic
+    }
+}
+
+impl Sim {
+    /// `pes` PEs, `per_node` to a node, on the hostile network. The seed also picks software or hardware.
+    pub fn new(pes: usize, per_node: usize, seed: u64) -> Self {
+        let nodes = (0..pes).map(|pe| pe / per_node).collect();
+        Self { nodes, seed, network: Network::HOSTILE, software: seed.is_multiple_of(2) }
+    }
+
+    /// Runs `main` on every PE, and gives what each returned.
+    pub fn run<R: Send>(&self, main: impl Fn(&mut Team, &Probe) -> R + Sync) -> Result<Vec<R>, Failure> {
+        let world = Arc::new(World::new(self));
+        let results: Vec<Option<R>> = std::thread::scope(|scope| {
+            let spawn = |rank| {
+                let (probe, main) = (Probe { world: world.clone(), rank }, &main);
+                scope.spawn(move || self.run_pe(&probe, main))
+            };
+            let threads: Vec<_> = (0..self.nodes.len()).map(spawn).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        });
+        let failure = world.lock().failure.take();
+        failure.map_or(Ok(results.into_iter().flatten().collect()), |cause| {
+            Err(Failure { seed: self.seed, cause })
+        })
+    }
+
+    fn run_pe<R>(&self, probe: &Probe, main: impl Fn(&mut Team, &Probe) -> R) -> Option<R> {
+        let Probe { world, rank } = probe.clone();
+        let traits = Traits {
+            combines: self.software,
+            cpu_atomics: self.software,
+            pinned: false,
+            max_transfer: 1 << 20,
+        };
+        let connect =
+            |_| Ok((Box::new(endpoint::Link(probe.clone(), traits)) as Box<dyn Transport>, "sim".to_owned()));
+        let (boot, host) = (Box::new(probe.clone()), self.nodes[rank] as u64);
+        let pe = start(Origin {
+            boot,
+            settings: Settings::default(),
+            host,
+            max_segment: 4 << 30,
+            connect: &connect,
+        });
+        let pe = pe.unwrap_or_else(|refusal| panic!("PE {rank} did not start: {}", refusal.error));
+
+        let mut result = None;
+        let lived = catch_unwind(AssertUnwindSafe(|| {
+            world.arrive(rank);
+            job::live(&pe, |team| result = Some(main(team, probe)));
+            // As under a launcher, nobody closes its endpoint before all have finished.
+            world.finish();
+            pe.wait(crate::pe::Awaited::Call(crate::pe::Site::here("the end")), || {
+                world.all_finished().then_some(())
+            });
+        }));
+        let cause = lived.err().filter(|panic| !panic.is::<Stopped>()).map(|panic| {
+            let message =
+                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            format!("PE {rank} panicked: {}", message.unwrap_or_default())
+        });
+        world.leave(rank, cause);
+        job::retire(&pe);
+        result
+    }
+}
+
+impl Boot for Probe {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
+        Ok(self.world.all_gather(self.rank, mine))
+    }
+
+    fn barrier(&self) -> Result<()> {
+        self.all_gather(&[]).map(drop)
+    }
+
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self, _: u8, report: &str) -> ! {
+        self.world.fail(report.to_owned());
+        resume_unwind(Box::new(Stopped))
+    }
+
+    fn scheduler(&self) -> Option<&dyn Scheduler> {
+        Some(self)
+    }
+}
+
+impl Scheduler for Probe {
+    fn pause(&self, progressed: bool) {
+        self.world.pause(self.rank, progressed);
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.world.lock().pes[self.rank].clock)
+    }
+
+    fn set_alarm(&self, time: Duration) {
+        self.world.lock().wake_at(self.rank, time.as_nanos() as u64);
+    }
+}

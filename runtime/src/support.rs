@@ -1,0 +1,86 @@
+//! What `pgas-collectives`, the macros and the `pgas` command build on. All of it is safe, and none of it is stable.
+
+pub use crate::array::span::{Lease, Span, Transfers};
+pub use crate::array::statics::{Declared, PGAS_STATICS};
+pub use crate::boot::Launcher;
+pub use crate::job::run_main;
+pub use crate::launch::Launch;
+pub use crate::mail::MAX_NOTE;
+pub use crate::memory::combine::{combine, spread};
+pub use crate::memory::racy::{Sink, Source};
+pub use crate::net::fabric::{Survey, survey};
+pub use crate::report::history::Call;
+pub use crate::settings::{MAX_LAUNCHED_PES, Settings, VARIABLES, Variable};
+pub use crate::team::agreement::Doubling;
+pub use crate::team::link::{Link, MAX_POST, join, poll_once, until};
+pub use crate::testing::TestJob;
+pub use crate::units::Bytes;
+pub use linkme;
+
+use crate::pe::{Awaited, Site};
+use crate::{Handle, Layout, Pending, Team};
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+/// Runs `body` on `team` as the collective `call`, once any pending one has finished. Unwinding ends the job.
+#[inline(always)]
+pub fn collective<'t, R, const N: usize>(
+    team: &'t mut Team,
+    call: Call<N>,
+    body: impl FnOnce(&'t Link) -> R,
+) -> R {
+    team.collective(call, |link, _| body(link))
+}
+
+/// Starts the future that `body` gives as the pending collective `call`, and polls it once.
+pub fn defer<F, const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    body: impl FnOnce(Arc<Link>) -> F,
+) -> Pending<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    team.defer(call, body)
+}
+
+/// The time since some fixed moment: real, or in the simulator simulated.
+pub fn now(team: &impl AsRef<Handle>) -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    team.as_ref().0.pe.boot.scheduler().map_or_else(|| START.elapsed(), |scheduler| scheduler.now())
+}
+
+/// Waits until [`now`] has reached `time`, making progress meanwhile.
+#[track_caller]
+pub fn wait_for_time(team: &impl AsRef<Handle>, time: Duration) {
+    let pe = &team.as_ref().0.pe;
+    pe.boot.scheduler().into_iter().for_each(|scheduler| scheduler.set_alarm(time));
+    pe.wait(Awaited::Call(Site::here("wait_for_time")), || (now(team) >= time).then_some(()));
+}
+
+/// The offsets in `pe`'s part of the elements with these global indices.
+pub fn share(layout: &Layout, pe: usize, indices: Range<usize>) -> Range<usize> {
+    layout.count_below(pe, indices.start)..layout.count_below(pe, indices.end)
+}
+
+/// The number of elements in a block, and the number of PEs.
+pub fn blocking(layout: &Layout) -> (usize, usize) {
+    (layout.block(), layout.pes())
+}
+
+/// For `forall!`.
+#[inline(always)]
+pub fn owned(layout: &impl AsRef<Layout>) -> crate::Owned {
+    layout.as_ref().owned()
+}
+
+/// For the macros: compiles only if `T` is `Pod`.
+pub const fn field_size<T: bytemuck::Pod>() -> usize {
+    size_of::<T>()
+}
+
+/// For the macros: compiles only if `T` has atomics.
+pub const fn atomic_size<T: crate::AtomicValue>() -> usize {
+    size_of::<T>()
+}

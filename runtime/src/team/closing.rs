@@ -1,0 +1,40 @@
+//! Ending a job that has gone well.
+
+use super::link::Link;
+use super::{Team, WORLD};
+use crate::call;
+use crate::memory::map;
+use crate::pe::Awaited;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A team of all PEs that the program never sees. It may have moved or leaked the world.
+pub(crate) struct Closing {
+    team: Team,
+    world: Arc<Link>,
+}
+
+impl Closing {
+    pub fn new(world: &Team) -> Self {
+        Self {
+            team: Team::of_all(&world.link.members.pe, WORLD + 1, map::CLOSING_BOARD),
+            world: world.link.clone(),
+        }
+    }
+
+    /// Returns when every PE has finished all that it started, and all have made the same calls on the world.
+    pub fn close(mut self) {
+        let world = self.world;
+        self.team.collective(call!("!returned from main"), |link, site| {
+            let pe = link.pe();
+            pe.wait(Awaited::Collective(link), || (!pe.deferred.any()).then_some(()));
+            pe.drain(site);
+            let mine = [world.call.load(Relaxed), world.tag.load(Relaxed), pe.rank as u64];
+            let furthest = link.agree_now(mine, |a, b| if b[0] > a[0] { b } else { a });
+            if furthest[..2] != mine[..2] {
+                world.mismatch(furthest[2] as usize);
+            }
+            link.synchronise_now();
+        });
+    }
+}

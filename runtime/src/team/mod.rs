@@ -1,0 +1,175 @@
+//! Teams, and how a collective is run on one.
+
+pub(crate) mod agreement;
+mod alloc;
+mod barrier;
+mod board;
+mod closing;
+mod handle;
+pub mod link;
+pub(crate) mod members;
+pub(crate) mod pending;
+mod reserve;
+mod split;
+
+pub use barrier::Notified;
+pub(crate) use closing::Closing;
+pub use handle::Handle;
+pub use pending::Pending;
+
+use crate::call;
+use crate::memory::map;
+use crate::pe::stats::Counter;
+use crate::pe::{Pe, Site};
+use crate::report::history::Call;
+use crate::sync::Mutex;
+use link::Link;
+use members::Members;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// The id of the world team.
+pub(crate) const WORLD: u64 = 0;
+
+/// A group of PEs that call collectives together. `main` is given the team of all PEs, the *world*.
+///
+/// A call is collective exactly when it takes `&mut Team`: every member must make it, in the same order and with the
+/// same arguments. If they do not, the job ends with a report of both sides. Dropping a team is not collective.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     println!("PE {} of {}", world.rank(), world.size());
+///     world.barrier();
+/// }
+/// ```
+pub struct Team {
+    handle: Handle,
+    link: Arc<Link>,
+    /// How many arrays it has allocated, by which reports name them.
+    arrays: u64,
+}
+
+impl Team {
+    fn new(link: Link) -> Self {
+        Self { handle: Handle(link.members.clone()), link: Arc::new(link), arrays: 0 }
+    }
+
+    /// A team of all PEs, whose board has a fixed place.
+    fn of_all(pe: &Arc<Pe>, id: u64, board: usize) -> Self {
+        Self::new(Link::new(Members::new(pe, id, (0..pe.size() as u32).collect()), board, None))
+    }
+
+    pub(crate) fn world(pe: &Arc<Pe>) -> Self {
+        Self::of_all(pe, WORLD, map::WORLD_BOARD)
+    }
+
+    /// This PE's rank in the team, from 0. Not collective.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.handle.rank()
+    }
+
+    /// The number of PEs in the team. Not collective.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.handle.size()
+    }
+
+    /// A reference to the team that threads can share. Not collective.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// See [`Handle::translate`].
+    #[track_caller]
+    pub fn translate(&self, rank: usize, other: &impl AsRef<Handle>) -> Option<usize> {
+        self.handle.translate(rank, other)
+    }
+
+    /// See [`Handle::counter`].
+    pub fn counter(&self) -> Counter {
+        self.handle.counter()
+    }
+
+    /// See [`Handle::abort`].
+    #[track_caller]
+    pub fn abort(&self, code: i32) -> ! {
+        self.handle.abort(code)
+    }
+
+    /// Whether a panic in any thread of this PE ends the job at once, which it does unless this is set to `false`.
+    /// Not collective.
+    ///
+    /// Turn it off in a program that catches its panics. One that unwinds out of `main` or out of a collective still
+    /// ends the job.
+    pub fn end_job_on_panic(&self, end: bool) {
+        self.link.pe().reports.catches_panics.store(!end, Ordering::Relaxed);
+    }
+
+    /// Runs `body` as the collective `call`.
+    #[inline(always)]
+    pub(crate) fn collective<'t, R, const N: usize>(
+        &'t mut self,
+        call: Call<N>,
+        body: impl FnOnce(&'t Link, Site) -> R,
+    ) -> R {
+        let (link, site) = (&*self.link, Site { call: "a collective", at: call.at });
+        if link.pe().finished.load(Ordering::Relaxed) {
+            link.pe().ended();
+        }
+        link.pe().without_unwinding(site, || {
+            link.finish_pending();
+            link.begin(call);
+            body(link, site)
+        })
+    }
+
+    /// Starts `body` as the pending collective `call`.
+    pub(crate) fn defer<F, const N: usize>(
+        &mut self,
+        call: Call<N>,
+        body: impl FnOnce(Arc<Link>) -> F,
+    ) -> Pending<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let (link, result) = (self.link.clone(), Arc::new(Mutex::new(None)));
+        self.collective(call, |_, site| {
+            let (future, slot) = (body(link.clone()), result.clone());
+            let task = async move {
+                let output = future.await;
+                *slot.lock() = Some(output);
+            };
+            link.pe().deferred.add(link.clone(), site, Box::pin(task));
+        });
+        Pending { link, result }
+    }
+}
+
+impl Drop for Team {
+    /// Leaves word for a member that goes on to call a collective, and would wait forever.
+    fn drop(&mut self) {
+        let history = &self.link.history;
+        match self.link.members.id {
+            WORLD => history.record(call!("!returned from main")),
+            _ => history.record(call!("!dropped the team, or returned from main")),
+        };
+    }
+}
+
+impl AsRef<Handle> for Team {
+    #[inline]
+    fn as_ref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl fmt::Debug for Team {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Team").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}

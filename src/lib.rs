@@ -1,0 +1,54 @@
+//! Treat the memory of many processes (PEs), on one node or many, as one partitioned address space.
+//!
+//! ```
+//! use pgas::prelude::*;
+//!
+//! #[pgas::main]
+//! fn main(world: &mut Team) -> pgas::Result<()> {
+//!     let mut table: Shared<u64> = world.alloc(1 << 20, Dist::Blocked)?; // zeroed
+//!
+//!     let counts = world.enter(table.as_atomics());
+//!     counts.add(12_345, 1); // by global index
+//!     counts.add((0, 7), 1); // or by PE and offset
+//!
+//!     let mine: &mut [u64] = world.enter(table.as_local());
+//!     let total = world.all_reduce(mine.iter().sum::<u64>(), |a, b| a + b);
+//!     assert_eq!(total, 2 * world.size() as u64);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Run it alone, with `PGAS_PES=4`, or under `pgas run`, `oshrun`, `mpirun` or `srun`.
+//!
+//! - A [`Team`] is a group of PEs. A call is collective exactly when it takes `&mut Team`.
+//! - A [`Shared`] array is in one phase at a time, and each phase has its view: `&mut [T]`, [`Frozen`], [`Window`] or
+//!   [`Atomics`]. That is why a program without `unsafe` cannot corrupt memory.
+//! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows.
+#![forbid(unsafe_code)]
+
+/// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.
+pub use bytemuck::Pod;
+pub use pgas_collectives::{Collectives, upc};
+pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
+pub use pgas_runtime::{
+    Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Counter, Dist, Error, Frozen, GlobalPtr,
+    Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Pending, Phase, Phases, Readable,
+    Request, Result, Scope, Shared, Signal, Static, Stats, Strided, Team, Window, nonblocking, run,
+};
+
+/// What most programs need: `use pgas::prelude::*;`.
+pub mod prelude {
+    pub use crate::{
+        Atomics, Collectives, Dist, Frozen, GlobalPtr, Pod, Shared, Signal, Strided, Team, Window, forall,
+        shared, shared_array,
+    };
+}
+
+/// For the macros. Not part of the interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use bytemuck::Zeroable;
+    pub use pgas_runtime::support::{
+        Declared, PGAS_STATICS, TestJob, atomic_size, field_size, linkme, owned, run_main,
+    };
+}
