@@ -31,9 +31,10 @@ pub use bytemuck::Pod;
 pub use pgas_collectives::{Collectives, upc};
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
 pub use pgas_runtime::{
-    Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Counter, Dist, Error, Frozen, GlobalPtr,
-    Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Pending, Phase, Phases, Readable,
-    Request, Result, Scope, Shared, Signal, Static, Stats, Strided, Team, Window, nonblocking, run,
+    Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,
+    GlobalPtr, Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Pending, Phase, Phases,
+    Readable, Request, Result, RwLock, Scope, Shared, Signal, Static, Stats, Strided, Team, Window,
+    nonblocking, run,
 };
 
 /// What most programs need: `use pgas::prelude::*;`.

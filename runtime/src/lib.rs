@@ -36,10 +36,11 @@ mod wire;
 
 pub use array::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Dist, Frozen, GlobalPtr, Iter, Layout,
-    Lock, Owned, Phase, Phases, Readable, Request, Scope, Shared, Signal, Static, Strided, Window,
+    Lock, Owned, Phase, Phases, Readable, Request, RwLock, Scope, Shared, Signal, Static, Strided, Window,
     nonblocking,
 };
 pub use error::{Error, MemoryLimit, Result};
 pub use job::{Outcome, run};
+pub use pe::context::Context;
 pub use pe::stats::{Counter, Stats};
 pub use team::{Handle, Notified, Pending, Team};

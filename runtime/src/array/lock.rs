@@ -67,7 +67,7 @@ impl Lock {
         )
     }
 
-    fn is_held_by_this_thread(&self) -> bool {
+    pub(super) fn is_held_by_this_thread(&self) -> bool {
         *self.holder.lock() == Some(std::thread::current().id())
     }
 

@@ -6,7 +6,7 @@ use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readab
 use crate::memory::atomic::{Atomic, Op};
 use crate::memory::racy::{Sink, Source};
 use crate::net::transport::Operation;
-use crate::pe::{Batch, Pe, Site};
+use crate::pe::{Batch, Site};
 use bytemuck::Pod;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
@@ -43,9 +43,9 @@ use std::sync::atomic::{Ordering, fence};
 pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
     let site = Site::here("nonblocking");
     let result = Batch::run(site, |batch| {
-        let scope = Scope { batch, has_put: Cell::new(None) };
+        let scope = Scope { batch, has_put: Cell::new(false) };
         let result = body(&scope);
-        scope.has_put.get().into_iter().for_each(|pe| pe.quiet(site, None));
+        batch.port().filter(|_| scope.has_put.get()).into_iter().for_each(|port| port.quiet(None));
         result
     });
     // As in `quiet`, and fetched values acquire.
@@ -58,21 +58,21 @@ pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
 /// Each method does what the view's method of the same name does. A fetching atomic leaves its result in `old`.
 pub struct Scope<'s, 'env> {
     batch: &'s Batch<'env>,
-    has_put: Cell<Option<&'env Pe>>,
+    has_put: Cell<bool>,
 }
 
 /// An operation that has been started in [`nonblocking`], which has an example. It may be ignored.
 pub struct Request<'s, 'env, R: ?Sized> {
     batch: &'s Batch<'env>,
     tickets: Range<u64>,
-    put: Option<Put<'env>>,
+    put: Option<Put>,
     /// The buffer that is being filled.
     result: NonNull<R>,
     borrow: PhantomData<&'env mut R>,
 }
 
-/// A put's PE, its target if it has only one, and the tickets whose end shows that it has arrived.
-type Put<'env> = (&'env Pe, Option<usize>, OnceCell<Range<u64>>);
+/// A put's target if it has only one, and the tickets whose end shows that it has arrived.
+type Put = (Option<usize>, OnceCell<Range<u64>>);
 
 impl<'s, 'env> Scope<'s, 'env> {
     /// Has `start` fill `buffer`, which holds only `Pod` values, through a sink.
@@ -112,8 +112,8 @@ impl<'s, 'env> Scope<'s, 'env> {
         let start = array.check(at.position(), values.len());
         let tickets = array.start_run(self.batch, start, values.len(), Operation::Write(Source::new(values)));
         let target = array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset).pe);
-        self.has_put.set(Some(array.pe()));
-        let put = Some((array.pe(), target, OnceCell::new()));
+        self.has_put.set(true);
+        let put = Some((target, OnceCell::new()));
         Request { batch: self.batch, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
     }
 
@@ -190,7 +190,7 @@ impl<'env, R: ?Sized> Request<'_, 'env, R> {
     /// Waits until the operation is complete, and gives back the buffer that it has filled.
     pub fn wait(mut self) -> &'env mut R {
         self.batch.finish(self.tickets.clone());
-        self.put.iter().for_each(|&(pe, target, _)| pe.quiet(self.batch.site, target));
+        self.put.iter().zip(self.batch.port()).for_each(|(put, port)| port.quiet(put.0));
         fence(Ordering::SeqCst);
         // SAFETY: the buffer was borrowed for `'env`, and the operation has let go of it. A put's `()` needs no memory.
         unsafe { self.result.as_mut() }
@@ -198,9 +198,8 @@ impl<'env, R: ?Sized> Request<'_, 'env, R> {
 
     /// Makes progress, and says whether [`wait`](Self::wait) has nothing left to wait for.
     pub fn is_complete(&self) -> bool {
-        let arrived = |(pe, target, tickets): &Put<'_>| {
-            let port = pe.current_port(self.batch.site);
-            port.is_none_or(|port| {
+        let arrived = |(target, tickets): &Put| {
+            self.batch.port().is_none_or(|port| {
                 port.is_complete(tickets.get_or_init(|| port.settle(*target)).clone(), *target)
             })
         };

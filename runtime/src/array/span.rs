@@ -162,7 +162,7 @@ impl Link {
             home.into_iter().for_each(|home| batch.use_port(home));
             body(&Transfers { link: self, batch });
         });
-        home.into_iter().for_each(|home| home.complete(home.settle(None), None));
+        home.into_iter().for_each(|home| home.quiet(None));
     }
 
     /// Completes the operations that any thread of this PE has issued, as a sync mode may demand.

@@ -13,7 +13,7 @@ mod receiver;
 mod regions;
 pub(crate) mod transport;
 
-pub(crate) use pool::Slot;
+pub(crate) use pool::{Seat, Slot};
 pub(crate) use port::{Port, word};
 
 use crate::error::{Error, Result};

@@ -2,15 +2,15 @@
 //!
 //! A thread takes an idle context the first time it uses the network, or opens one, or, when no more can be opened,
 //! shares the least used. When it ends, the context goes back to the pool with whatever is still in flight, which the
-//! service thread sends and the next barrier completes. Contexts are closed only when the job ends, so the table only
-//! grows and is read without a lock.
+//! service thread sends and the next barrier completes. An explicit context is taken from the pool in the same way.
+//! Contexts are closed only when the job ends, so the table only grows and is read without a lock.
 
 use super::context::Context;
 use super::transport::{Endpoint, Transport};
 use super::{MAX_CONTEXTS, Net};
 use crate::sync::Mutex;
 use crossbeam_utils::CachePadded;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -39,10 +39,33 @@ pub(super) struct Pool {
     pes: usize,
 }
 
-/// A thread's use of a context.
-struct Seat {
+/// A use of a context: by a thread, or as an explicit one.
+pub(crate) struct Seat {
     users: Users,
     index: usize,
+}
+
+/// Names a pool by the address of its `users`, which a seat keeps alive, and a context in it.
+type Choice = (usize, usize);
+const NO_CHOICE: Choice = (0, 0);
+
+impl Seat {
+    fn choice(&self) -> Choice {
+        (Arc::as_ptr(&self.users).addr(), self.index)
+    }
+
+    /// Makes this the calling thread's context while `body` runs.
+    #[inline]
+    pub fn occupy<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Choice);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self.choice()));
+        body()
+    }
 }
 
 impl Drop for Seat {
@@ -51,9 +74,19 @@ impl Drop for Seat {
     }
 }
 
+/// A thread's own seats: one for each PE that it has worked for, which is more than one only in the simulator.
+struct Seats(Vec<Seat>);
+
+impl Drop for Seats {
+    fn drop(&mut self) {
+        CURRENT.set(NO_CHOICE);
+    }
+}
+
 thread_local! {
-    /// One for each PE that the thread has worked for, which is more than one only in the simulator.
-    static SEATS: RefCell<Vec<Seat>> = const { RefCell::new(Vec::new()) };
+    static SEATS: RefCell<Seats> = const { RefCell::new(Seats(Vec::new())) };
+    /// The explicit context that the thread is running on, or else one of its seats.
+    static CURRENT: Cell<Choice> = const { Cell::new(NO_CHOICE) };
 }
 
 impl Pool {
@@ -74,7 +107,7 @@ impl Pool {
             pes,
         };
         pool.install(0, home);
-        SEATS.with_borrow_mut(|seats| seats.push(pool.seat()));
+        SEATS.with_borrow_mut(|seats| seats.0.push(pool.seat()));
         pool
     }
 
@@ -122,15 +155,31 @@ impl Net {
     /// The calling thread's context, if it has one.
     #[inline]
     pub fn current(&self) -> Option<&Slot> {
+        match CURRENT.get() {
+            (pool, index) if pool == Arc::as_ptr(&self.pool.users).addr() => Some(self.pool.slot(index)),
+            _ => self.find_seat(),
+        }
+    }
+
+    #[cold]
+    fn find_seat(&self) -> Option<&Slot> {
         let mine = |seat: &&Seat| Arc::ptr_eq(&seat.users, &self.pool.users);
-        let index = SEATS.try_with(|seats| seats.borrow().iter().find(mine).map(|seat| seat.index));
-        index.ok().flatten().map(|index| self.pool.slot(index))
+        let choice = SEATS.try_with(|seats| seats.borrow().0.iter().find(mine).map(Seat::choice)).ok()??;
+        if CURRENT.get() == NO_CHOICE {
+            CURRENT.set(choice);
+        }
+        Some(self.pool.slot(choice.1))
+    }
+
+    /// Takes a context that belongs to no thread.
+    pub fn explicit_seat(&self) -> Seat {
+        self.pool.seat()
     }
 
     /// Gives the calling thread a context. `None` if it is ending, and can no longer keep one.
     #[cold]
     pub fn assign(&self) -> Option<&Slot> {
-        SEATS.try_with(|seats| seats.borrow_mut().push(self.pool.seat())).ok()?;
+        SEATS.try_with(|seats| seats.borrow_mut().0.push(self.pool.seat())).ok()?;
         self.current()
     }
 

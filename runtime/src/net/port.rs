@@ -210,6 +210,11 @@ impl<'a> Port<'a> {
         }
     }
 
+    /// Completes everything that the context has toward `only`, or toward all.
+    pub fn quiet(self, only: Option<usize>) {
+        self.complete(self.settle(only), only);
+    }
+
     /// Whether `complete` would return at once.
     pub fn is_complete(self, tickets: Range<u64>, only: Option<usize>) -> bool {
         self.outstanding(tickets, |pe, _| only.is_none_or(|only| only == pe)).flatten().is_none()

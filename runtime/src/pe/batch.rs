@@ -57,6 +57,11 @@ impl<'env> Batch<'env> {
         }
     }
 
+    /// The context that its operations on other nodes went through, if there were any.
+    pub fn port(&self) -> Option<Port<'env>> {
+        self.flying.get().map(|(port, ..)| port)
+    }
+
     /// Whether `finish` would return at once.
     pub fn is_finished(&self, tickets: Range<u64>) -> bool {
         self.flying.get().is_none_or(|(port, ..)| {

@@ -1,6 +1,7 @@
 //! The state of one PE. Nothing here is global, so the simulator can keep many in one process.
 
 mod batch;
+pub(crate) mod context;
 pub(crate) mod reclaim;
 mod rma;
 mod service;

@@ -99,7 +99,7 @@ impl Pe {
     pub fn quiet(&self, site: Site, only: Option<usize>) {
         match self.current_port(site) {
             _ if self.finished.load(Ordering::Relaxed) => {}
-            Some(port) => port.complete(port.settle(only), only),
+            Some(port) => port.quiet(only),
             None if Net::thread_is_ending() => self.drain(site),
             None => {}
         }
@@ -109,7 +109,7 @@ impl Pe {
     #[inline]
     pub fn drain(&self, site: Site) {
         if self.net.is_some() {
-            self.ports(site).for_each(|port| port.complete(port.settle(None), None));
+            self.ports(site).for_each(|port| port.quiet(None));
         }
     }
 

@@ -1,6 +1,7 @@
 //! What can be asked of a team without calling a collective.
 
 use super::members::Members;
+use crate::pe::context::Context;
 use crate::pe::stats::Counter;
 use std::fmt;
 use std::sync::Arc;
@@ -45,6 +46,11 @@ impl Handle {
     /// Starts counting this PE's operations, on all its teams. Not collective.
     pub fn counter(&self) -> Counter {
         Counter::new(&self.0.pe)
+    }
+
+    /// Makes an explicit context, which serves all of this PE's teams. Not collective.
+    pub fn context(&self) -> Context {
+        Context::new(&self.0.pe)
     }
 
     /// Ends the whole job at once, with `code` as its exit status wherever the launcher allows. Not collective.

@@ -19,6 +19,7 @@ pub use pending::Pending;
 
 use crate::call;
 use crate::memory::map;
+use crate::pe::context::Context;
 use crate::pe::stats::Counter;
 use crate::pe::{Pe, Site};
 use crate::report::history::Call;
@@ -93,6 +94,11 @@ impl Team {
     /// See [`Handle::counter`].
     pub fn counter(&self) -> Counter {
         self.handle.counter()
+    }
+
+    /// See [`Handle::context`].
+    pub fn context(&self) -> Context {
+        self.handle.context()
     }
 
     /// See [`Handle::abort`].

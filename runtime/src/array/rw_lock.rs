@@ -1,0 +1,128 @@
+//! A lock that readers share.
+//!
+//! One word counts the readers, and names the writer that holds the lock or is next. While it names none, a reader only
+//! counts itself in. Writers, and the readers that find one, go through a fair queue. The last reader out wakes the
+//! writer, so waiting puts nothing on the network.
+
+use super::view::View;
+use super::{Atomics, Dist, Lock, Shared};
+use crate::call;
+use crate::error::Result;
+use crate::team::Team;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The words of each member. `STATE` is used on one only.
+const STATE: usize = 0;
+const WOKEN: usize = 1;
+/// The state is the number of readers, plus this times the writer's rank plus one.
+const WRITER: u64 = 1 << 32;
+
+/// A [`Lock`] that any number of threads can also hold together. [`Team::new_rw_lock`] makes one.
+///
+/// Neither kind of holder starves the other. No call on it is collective.
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let (lock, mut pair) = (world.new_rw_lock()?, world.alloc::<usize>(2, Dist::Cyclic)?);
+///     let pair = world.enter(pair.as_window());
+///     lock.lock();
+///     pair.put_slice(0, &[world.rank(); 2]);
+///     lock.unlock();
+///
+///     lock.lock_shared();
+///     assert_eq!(pair.get(0), pair.get(1));
+///     lock.unlock_shared();
+///     Ok(())
+/// }
+/// ```
+pub struct RwLock {
+    queue: Lock,
+    /// In the atomics phase for life.
+    words: Shared<u64>,
+    /// How many shares this PE holds.
+    shares: AtomicUsize,
+}
+
+impl Team {
+    /// Makes a lock that can be shared, and is not held. Collective.
+    #[track_caller]
+    pub fn new_rw_lock(&mut self) -> Result<RwLock> {
+        let words = self.allocate(call!("new_rw_lock()"), 2 * self.size(), Dist::Blocked)?;
+        Ok(RwLock { queue: self.new_lock()?, words, shares: 0.into() })
+    }
+}
+
+impl RwLock {
+    /// The view, the state, and what this PE adds to that as a writer. A team's locks take two arrays each, and have
+    /// their states on different members.
+    fn parts(&self) -> (Atomics<'_, u64>, (usize, usize), u64) {
+        let array = &self.words.array;
+        let state = (array.number as usize / 2 % array.members.size(), STATE);
+        (Atomics(View::new(array, true)), state, WRITER * (array.members.rank as u64 + 1))
+    }
+
+    /// Waits until the calling thread alone holds the lock. Otherwise as [`Lock::lock`].
+    #[track_caller]
+    pub fn lock(&self) {
+        let (words, state, writer) = self.parts();
+        self.queue.lock();
+        words.swap((self.words.array.members.rank, WOKEN), 0);
+        if words.fetch_add(state, writer) != 0 {
+            words.wait_as("lock", WOKEN, |woken| woken != 0);
+        }
+    }
+
+    /// Ends a [`lock`](Self::lock), as [`Lock::unlock`] does.
+    #[track_caller]
+    pub fn unlock(&self) {
+        assert!(self.queue.is_held_by_this_thread(), "this thread does not hold the lock");
+        let (words, state, writer) = self.parts();
+        words.quiet();
+        words.fetch_sub(state, writer);
+        self.queue.unlock();
+    }
+
+    /// Waits for a share of the lock. Whatever its previous holders wrote before unlocking is then visible.
+    ///
+    /// A thread that asks for a second share waits forever if a writer has asked in between.
+    #[track_caller]
+    pub fn lock_shared(&self) {
+        let ((words, state, _), mut seen) = (self.parts(), 0);
+        while let Err(found) = words.compare_exchange(state, seen, seen + 1) {
+            if found >= WRITER {
+                self.queue.lock();
+                words.fetch_add(state, 1);
+                self.queue.unlock();
+                break;
+            }
+            seen = found;
+        }
+        self.shares.fetch_add(1, Relaxed);
+    }
+
+    /// Completes the calling thread's operations, and gives up one of this PE's shares.
+    ///
+    /// Panics if this PE holds none.
+    #[track_caller]
+    pub fn unlock_shared(&self) {
+        let held = self.shares.fetch_update(Relaxed, Relaxed, |shares| shares.checked_sub(1));
+        assert!(held.is_ok(), "this PE holds no share of the lock");
+        let (words, state, _) = self.parts();
+        words.quiet();
+        let before = words.fetch_sub(state, 1);
+        if before > WRITER && before % WRITER == 1 {
+            words.store(((before / WRITER - 1) as usize, WOKEN), 1);
+            self.words.array.pe().send_what_is_held();
+        }
+    }
+}
+
+impl fmt::Debug for RwLock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RwLock").finish_non_exhaustive()
+    }
+}
