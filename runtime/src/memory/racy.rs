@@ -206,6 +206,7 @@ unsafe fn copy(to: *mut u8, from: *const u8, len: usize) {
             0 => {}
             8 if aligned => store(to.cast(), load::<u64>(from.cast())),
             4 if aligned => store(to.cast(), load::<u32>(from.cast())),
+            2 if aligned => store(to.cast(), load::<u16>(from.cast())),
             _ => _ = (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), len),
         }
     }
