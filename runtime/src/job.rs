@@ -17,6 +17,7 @@ use std::fmt::Debug;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// The process's PE and its id, for the hooks that the whole process shares.
@@ -71,20 +72,39 @@ pub fn run<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<()> {
 
 /// As [`run`], but prints an error once for the whole job.
 pub fn run_main<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> ExitCode {
-    let Err(Refusal { error, echo }) = run_or_refuse(main) else { return ExitCode::SUCCESS };
+    let Err(refusal) = run_or_refuse(main) else { return ExitCode::SUCCESS };
+    explain(refusal);
+    ExitCode::FAILURE
+}
+
+/// Prints why the job cannot run. The process should exit next.
+pub(crate) fn explain(Refusal { error, echo }: Refusal) {
     if echo {
         // The launcher ends the job when the PE that prints has exited. If this one exited first, nothing would show.
         std::thread::sleep(Duration::from_secs(3));
     }
     process::last_words(&format!("pgas: {error}\n"));
-    ExitCode::FAILURE
 }
 
 fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
     let pe = become_pe()?;
-    let service = pe.start_service()?;
-    let counter = pe.settings.stats.then(|| Counter::new(&pe));
+    let duties = take_up_duties(&pe)?;
     live(&pe, main);
+    leave(&pe, duties)
+}
+
+/// What runs beside the program.
+pub(crate) struct Duties {
+    service: JoinHandle<()>,
+    counter: Option<Counter>,
+}
+
+pub(crate) fn take_up_duties(pe: &Arc<Pe>) -> Result<Duties> {
+    Ok(Duties { service: pe.start_service()?, counter: pe.settings.stats.then(|| Counter::new(pe)) })
+}
+
+/// Leaves a job that has been closed.
+pub(crate) fn leave(pe: &Pe, Duties { service, counter }: Duties) -> Result<(), Refusal> {
     if let Some(counter) = counter {
         eprintln!("pgas: PE {}: {}", pe.rank, counter.stats());
     }
@@ -93,11 +113,11 @@ fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Re
         pe.boot.barrier()?;
     }
     pe.service.stop(service);
-    retire(&pe);
+    retire(pe);
     Ok(pe.boot.finish()?)
 }
 
-fn become_pe() -> Result<Arc<Pe>, Refusal> {
+pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if STARTED.swap(true, Ordering::Relaxed) {
         let reason =

@@ -2,7 +2,8 @@
 //!
 //! From the bottom up: `settings`, `boot` and `launch` start PEs; `memory` is the symmetric heap; `net` reaches other
 //! nodes; `pe` ties those together and waits; `mail` carries notes; `report` explains failures; `team` agrees; and
-//! `array` is the safe API. [`support`] is what the other crates of the workspace build on.
+//! `array` is the safe API. [`support`] is what the other crates of the workspace build on, and [`raw`] is the unsafe
+//! layer under the OpenSHMEM library.
 
 #[cfg(not(all(
     target_os = "linux",
@@ -23,6 +24,7 @@ mod memory;
 mod net;
 mod os;
 mod pe;
+pub mod raw;
 mod report;
 mod settings;
 #[cfg(feature = "sim")]

@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicU64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// The longest that a segment is.
 pub(crate) const MAX_LEN: usize = 2 << 40;
-/// Segment lengths are multiples of this, and the heap is registered in pieces of this size if it must be.
+/// Segment addresses and lengths are multiples of this, and the heap is registered in pieces of this size if it must be.
 pub(crate) const REGION: usize = 32 << 20;
 const MADV_COLLAPSE: i32 = 25;
 
@@ -66,12 +66,12 @@ impl Segments {
     pub fn map(files: &[File], me: usize, len: usize) -> Result<Self> {
         const ACTION: &str = "map the heaps of the node (see `ulimit -v`)";
         let own = files[me].try_clone().or_cannot(ACTION)?;
-        let size = files.len() * len + HUGE_PAGE;
+        let size = files.len() * len + REGION;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping, wherever the kernel likes.
         let start = mapped(unsafe { libc::mmap(null_mut(), size, libc::PROT_NONE, flags, -1, 0) })
             .or_cannot(ACTION)?;
-        let first = start.cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        let first = start.cast::<u8>().map_addr(|address| address.next_multiple_of(REGION));
         let segments = Self { reserved: (start, size), first, count: files.len(), len, me, own };
         for (index, file) in files.iter().enumerate() {
             let (at, access) = (segments.base(index).cast(), libc::PROT_READ | libc::PROT_WRITE);

@@ -137,9 +137,15 @@ impl History {
 
     /// What the PE did, as in "called barrier() at main.rs:3:9".
     pub fn describe(&self, number: u64) -> String {
-        let entry = self.entry(number);
-        let text =
-            entry.describe.load()(&entry.arguments.each_ref().map(|value| value.load(Ordering::Relaxed)));
+        let text_of = |entry: &Entry| {
+            entry.describe.load()(&entry.arguments.each_ref().map(|value| value.load(Ordering::Relaxed)))
+        };
+        // A text that starts with `>` is a call from another language, and stands for the few that carry it out.
+        let mut recent = (number.saturating_sub(4)..=number).rev().map(|number| text_of(self.entry(number)));
+        if let Some(foreign) = recent.find(|text| text.starts_with('>')) {
+            return format!("called {}", &foreign[1..]);
+        }
+        let (entry, text) = (self.entry(number), text_of(self.entry(number)));
         match text.strip_prefix('!') {
             _ if number == 0 => "has called no collective".to_owned(),
             // Not a call, and so with no place in the program.

@@ -27,6 +27,9 @@ const LINES: usize = 32;
 /// The symmetric memory that a team needs.
 pub(super) const BOARD_BYTES: usize = 8 * board::LINE * LINES;
 
+/// In place of a board's offset: each member is a group of its own, so they talk by notes alone.
+pub(super) const NO_BOARD: usize = 0;
+
 /// One member's end of a team.
 ///
 /// One collective uses it at a time. Its atomics are only there so that a pending one can move between threads.
@@ -76,7 +79,8 @@ impl Link {
     /// The board is at offset `board` on every member, and is zeroed.
     pub(super) fn new(members: Arc<Members>, board: usize, block: Option<Block>) -> Self {
         let seat = |rank: usize| members.pe.seats[members.world[rank] as usize];
-        let starts_group = |&rank: &usize| rank == 0 || seat(rank).node != seat(rank - 1).node;
+        let starts_group =
+            |&rank: &usize| rank == 0 || board == NO_BOARD || seat(rank).node != seat(rank - 1).node;
         let bounds: Box<[usize]> = (0..members.size()).filter(starts_group).chain([members.size()]).collect();
         let own_group = bounds.partition_point(|&start| start <= members.rank) - 1;
         let group = bounds[own_group]..bounds[own_group + 1];

@@ -2,6 +2,7 @@
 
 pub(crate) mod agreement;
 mod alloc;
+mod bare;
 mod barrier;
 mod board;
 mod closing;

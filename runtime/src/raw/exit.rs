@@ -1,0 +1,113 @@
+//! Ending the job from one PE, without losing what the others have buffered.
+//!
+//! Each PE has a word that a thread of its own watches. The PE that ends the job writes its status there. Each watcher
+//! then flushes the program's output and enters the launcher's barrier. After that, a failure is an abort by the PE that
+//! began it. With status 0 every PE signs off, because some launchers take any other ending for a failure.
+
+use crate::error::{OrCannot, Result};
+use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::memory::{Place, map};
+use crate::net::transport::Operation;
+use crate::os::process;
+use crate::pe::reclaim::Block;
+use crate::pe::{Pe, Site};
+use crate::team::Team;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+/// How often the word is looked at, and how long the others may take before the job is ended without them.
+const TICK: Duration = Duration::from_millis(50);
+const PATIENCE: Duration = Duration::from_secs(3);
+/// The word is 0, or this when the job has finished, or else the ender's rank plus one and then 8 bits of status.
+const DISMISSED: u64 = 1;
+
+pub(super) struct Exit {
+    block: Arc<Block>,
+    watcher: Thread,
+}
+
+fn word(block: &Block) -> &AtomicU64 {
+    let pe = &block.pe;
+    &pe.segments.words::<1>(pe.seats[pe.rank].index as usize, block.extent.range.start)[0]
+}
+
+impl Exit {
+    /// Collective.
+    pub fn new(world: &mut Team, flush: fn()) -> Result<Self> {
+        let block = Arc::new(world.reserve_block(8, 8, false)?);
+        let watched = block.clone();
+        // The program's signal handlers must run on the program's threads.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).or_cannot("block signals")?;
+        let watcher = thread::Builder::new().name("pgas-exit".into()).spawn(move || watch(&watched, flush));
+        mask.thread_set_mask().or_cannot("unblock signals")?;
+        Ok(Self { block, watcher: watcher.or_cannot("start a thread")?.thread().clone() })
+    }
+
+    /// Stops the watcher, once no PE can end the job any more.
+    pub fn dismiss(&self) {
+        word(&self.block).store(DISMISSED, Release);
+        self.watcher.unpark();
+    }
+
+    /// Ends the job. `report` is printed, unless it is empty or another PE is ending the job already.
+    pub fn end(&self, status: u8, report: &str) -> ! {
+        let report = if report.is_empty() { String::new() } else { format!("pgas: {report}\n") };
+        let (block, watcher) = (self.block.clone(), self.watcher.clone());
+        let unsaid = Arc::new(crate::sync::Mutex::new(report));
+        let report = unsaid.clone();
+        // The network may be stuck, so another thread uses it.
+        let _ = thread::Builder::new().spawn(move || {
+            if is_first(&block.pe) {
+                let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
+                announce(&block, status);
+                watcher.unpark();
+            }
+        });
+        thread::sleep(PATIENCE);
+        let report = unsaid.lock().clone();
+        self.block.pe.boot.abort(status, &report)
+    }
+}
+
+/// Takes on the job's one report. That also silences a PE whose operations fail as the others leave.
+fn is_first(pe: &Pe) -> bool {
+    pe.fetch(
+        Site::here("a report"),
+        Place { pe: 0, offset: map::REPORTER },
+        Atomic::new(Op::Swap, Kind::U64, 1),
+    ) == 0
+}
+
+fn announce(block: &Block, status: u8) {
+    let (pe, offset) = (&block.pe, block.extent.range.start);
+    let store = Atomic::new(Op::Store, Kind::U64, (pe.rank as u64 + 1) << 8 | u64::from(status));
+    for other in 0..pe.size() {
+        pe.run(Site::here("a report"), Place { pe: other, offset }, Operation::Atomic(store, None));
+    }
+    pe.send_what_is_held();
+}
+
+fn watch(block: &Block, flush: fn()) {
+    let news = loop {
+        // Nothing is published with the word.
+        match word(block).load(Acquire) {
+            0 => thread::park_timeout(TICK),
+            DISMISSED => return,
+            news => break news,
+        }
+    };
+    let (pe, ender, status) = (&block.pe, (news >> 8) as usize - 1, news as u8);
+    flush();
+    process::last_words("");
+    let all_flushed = pe.boot.barrier().is_ok();
+    if status == 0 && all_flushed && pe.boot.finish().is_ok() {
+        process::exit_now(0);
+    } else if ender == pe.rank {
+        pe.boot.abort(status, "");
+    }
+}

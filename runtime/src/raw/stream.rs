@@ -1,0 +1,334 @@
+//! Puts, gets and atomics at offsets. Within a node they are inlined, as those of views are.
+
+use crate::Context;
+use crate::memory::Place;
+use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::memory::racy::{Sink, Source};
+use crate::net::transport::Operation;
+use crate::pe::{Batch, Site};
+use crate::team::Handle;
+use crate::team::members::{Bases, Members};
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+
+/// Longer copies go out of line, where the runtime chooses how to do them.
+const INLINED: usize = 256;
+
+/// Operations on the members of a team, on one context. No call on it is collective.
+///
+/// A `call` is the name of the program's routine, which is looked at only for reports. A method that takes a [`Target`]
+/// is unsafe: its bytes must be symmetric, and a local buffer must be valid until the operation is complete.
+pub struct Stream {
+    members: Arc<Members>,
+    has_network: bool,
+    /// `None` stands for the contexts of all threads.
+    context: Option<Context>,
+}
+
+/// A byte of a member.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// The member's rank, which is below [`Stream::size`].
+    pub rank: usize,
+    /// From [`Space::offset`](super::Space::offset).
+    pub offset: usize,
+}
+
+/// When an operation's local buffer is free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    /// When the call returns.
+    Blocking,
+    /// After the next [`Stream::quiet`].
+    Deferred,
+}
+
+/// What an atomic does to a word.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Update {
+    Load,
+    Store,
+    Swap,
+    CompareSwap { expected: u64 },
+    Add,
+    And,
+    Or,
+    Xor,
+}
+
+/// An atomic operation on an aligned word.
+#[derive(Clone, Copy)]
+pub struct Word(Atomic);
+
+impl Word {
+    /// `size` is 4 or 8. Values are zero-extended bits.
+    #[inline(always)]
+    pub fn new(update: Update, size: usize, operand: u64) -> Self {
+        let kind = if size == 4 { Kind::U32 } else { Kind::U64 };
+        let op = match update {
+            Update::CompareSwap { expected } => return Self(Atomic::compare_swap(kind, expected, operand)),
+            Update::Load => Op::Load,
+            Update::Store => Op::Store,
+            Update::Swap => Op::Swap,
+            Update::Add => Op::Add,
+            Update::And => Op::And,
+            Update::Or => Op::Or,
+            Update::Xor => Op::Xor,
+        };
+        Self(Atomic::new(op, kind, operand))
+    }
+}
+
+/// `count` blocks of `len` bytes, which are these many bytes apart.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Blocks {
+    pub count: usize,
+    pub len: usize,
+    pub local_step: isize,
+    pub remote_step: isize,
+}
+
+#[allow(clippy::missing_safety_doc, reason = "the type's documentation states the one contract")]
+impl Stream {
+    /// Each thread uses its own context, and `quiet` covers them all.
+    pub fn of_all_threads(team: &Handle) -> Self {
+        Self { members: team.0.clone(), has_network: team.0.pe.net.is_some(), context: None }
+    }
+
+    /// All threads use one new context.
+    pub fn with_context(team: &Handle) -> Self {
+        Self { context: Some(team.context()), ..Self::of_all_threads(team) }
+    }
+
+    /// The number of members.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.members.bases.len()
+    }
+
+    #[inline(always)]
+    fn inlined(bases: &Bases, at: Target) -> Option<*mut u8> {
+        let base = bases.get(at.rank)?.load(Ordering::Relaxed);
+        (!base.is_null()).then(|| base.wrapping_add(at.offset))
+    }
+
+    fn place(&self, at: Target) -> Place {
+        Place { pe: self.members.world[at.rank] as usize, offset: at.offset }
+    }
+
+    #[inline]
+    fn on_context(&self, body: impl FnOnce()) {
+        match &self.context {
+            Some(context) => context.run(body),
+            None => body(),
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn far(
+        &self,
+        call: impl Into<&'static str>,
+        at: Target,
+        operation: Operation<'_>,
+        when: Completion,
+    ) {
+        let (pe, place, site) = (&self.members.pe, self.place(at), Site::here(call.into()));
+        pe.count(place.pe, operation);
+        self.on_context(|| match when {
+            Completion::Deferred if self.has_network && pe.neighbour(place.pe).is_none() => {
+                // SAFETY: the buffer is valid until `quiet`, which waits for every ticket.
+                unsafe { pe.port(site).start(place, operation) };
+            }
+            _ => pe.run(site, place, operation),
+        });
+    }
+
+    /// Writes `len` bytes from `from`.
+    #[inline(always)]
+    pub unsafe fn put(
+        &self,
+        call: impl Into<&'static str>,
+        at: Target,
+        from: *const u8,
+        len: usize,
+        when: Completion,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match Self::inlined(&self.members.bases, at) {
+                Some(to) if len <= INLINED => Sink::from_raw(to, len).copy_from(source(from, len)),
+                _ => self.far(call, at, Operation::Write(source(from, len)), when),
+            }
+        }
+    }
+
+    /// Reads `len` bytes into `to`.
+    #[inline(always)]
+    pub unsafe fn get(
+        &self,
+        call: impl Into<&'static str>,
+        at: Target,
+        to: *mut u8,
+        len: usize,
+        when: Completion,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match Self::inlined(&self.members.bases, at) {
+                Some(from) if len <= INLINED => Sink::from_raw(to, len).copy_from(source(from, len)),
+                _ => self.far(call, at, Operation::Read(Sink::from_raw(to, len)), when),
+            }
+        }
+    }
+
+    /// Writes blocks from `local` if `PUT`, or reads them into it. Returns once `local` is free.
+    pub unsafe fn strided<const PUT: bool>(
+        &self,
+        call: &'static str,
+        at: Target,
+        local: *mut u8,
+        blocks: Blocks,
+    ) {
+        let Blocks { count, len, local_step, remote_step } = blocks;
+        // SAFETY: the caller's promise covers every block.
+        let nth = |first: *mut u8, step: isize, n: usize, len| unsafe {
+            Sink::from_raw(first.wrapping_offset(step.wrapping_mul(n as isize)), len)
+        };
+        if let Some(remote) = Self::inlined(&self.members.bases, at) {
+            let all = |len| {
+                for n in 0..count {
+                    let (local, remote) = (nth(local, local_step, n, len), nth(remote, remote_step, n, len));
+                    if PUT { remote.copy_from(local.source()) } else { local.copy_from(remote.source()) }
+                }
+            };
+            // A constant length makes each copy one load and one store.
+            return match len {
+                8 => all(8),
+                4 => all(4),
+                _ => all(len),
+            };
+        }
+        let (pe, first) = (&*self.members.pe, self.place(at));
+        self.on_context(|| {
+            Batch::run(Site::here(call), |batch| {
+                for n in 0..count {
+                    let offset = first.offset.wrapping_add_signed(remote_step.wrapping_mul(n as isize));
+                    let buffer = nth(local, local_step, n, len);
+                    let operation =
+                        if PUT { Operation::Write(buffer.source()) } else { Operation::Read(buffer) };
+                    pe.count(first.pe, operation);
+                    batch.start(pe, Place { offset, ..first }, operation);
+                }
+            })
+        });
+    }
+
+    /// Does an atomic whose old value is not wanted.
+    #[inline(always)]
+    pub unsafe fn update(&self, call: impl Into<&'static str>, at: Target, Word(atomic): Word) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match Self::inlined(&self.members.atomic_bases, at) {
+                Some(word) => _ = atomic.apply_at(word),
+                None => self.far(call, at, Operation::Atomic(atomic, None), Completion::Blocking),
+            }
+        }
+    }
+
+    /// Does an atomic, and gives the old value.
+    #[inline(always)]
+    pub unsafe fn fetch(&self, call: impl Into<&'static str>, at: Target, word: Word) -> u64 {
+        // SAFETY: the caller's promise. `old` outlives a blocking call.
+        unsafe {
+            if let Some(address) = Self::inlined(&self.members.atomic_bases, at) {
+                return word.0.apply_at(address);
+            }
+            let mut old = 0u64;
+            self.fetch_into(call, at, word, (&raw mut old).cast(), Completion::Blocking);
+            // Pairs with the fence in the `quiet` before the write that was read.
+            fence(Ordering::Acquire);
+            old
+        }
+    }
+
+    /// Does an atomic, and writes the old value to `old`.
+    #[inline]
+    pub unsafe fn fetch_into(
+        &self,
+        call: impl Into<&'static str>,
+        at: Target,
+        Word(atomic): Word,
+        old: *mut u8,
+        when: Completion,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.far(call, at, Operation::Atomic(atomic, Some(Sink::from_raw(old, atomic.kind.size()))), when)
+        }
+    }
+
+    /// Writes `data`, and once that has arrived applies `signal` at the offset `word` of the same member. Returns once
+    /// `data` is free.
+    pub unsafe fn put_signal(
+        &self,
+        call: &'static str,
+        at: Target,
+        data: *const [u8],
+        word: usize,
+        signal: Word,
+    ) {
+        // SAFETY: the caller's promise.
+        let (pe, place, data) =
+            (&self.members.pe, self.place(at), unsafe { source(data.cast(), data.len()) });
+        pe.count(place.pe, Operation::Write(data));
+        pe.count(place.pe, Operation::Atomic(signal.0, None));
+        self.on_context(|| {
+            pe.put_signal(Site::here(call), place, data, Place { offset: word, ..place }, signal.0)
+        });
+    }
+
+    /// Sends what the network holds back in the hope of combining it, because somebody is waiting for it.
+    pub fn flush(&self) {
+        self.on_context(|| self.members.pe.send_what_is_held());
+    }
+
+    /// Completes the operations toward the member `only`, or toward all, and this PE's own stores.
+    #[inline(always)]
+    pub fn quiet(&self, call: impl Into<&'static str>, only: Option<usize>) {
+        if self.has_network {
+            self.complete(call, only);
+        }
+        // Pairs with the acquiring read of whatever is written next.
+        fence(Ordering::SeqCst);
+    }
+
+    /// Orders earlier operations before later ones. The network has only completion.
+    #[inline(always)]
+    pub fn fence(&self, call: impl Into<&'static str>) {
+        if self.has_network {
+            self.complete(call, None);
+        }
+        // As in `quiet`.
+        fence(Ordering::Release);
+    }
+
+    #[inline(never)]
+    fn complete(&self, call: impl Into<&'static str>, only: Option<usize>) {
+        let (pe, site) = (&self.members.pe, Site::here(call.into()));
+        let only = only.map(|rank| self.members.world[rank] as usize);
+        match &self.context {
+            Some(context) => context.run(|| pe.quiet(site, only)),
+            None => pe.ports(site).for_each(|port| port.quiet(only)),
+        }
+    }
+}
+
+/// # Safety
+/// The bytes are readable for as long as the result is used.
+#[inline(always)]
+unsafe fn source<'a>(start: *const u8, len: usize) -> Source<'a> {
+    // SAFETY: the caller's promise, and nothing is written.
+    unsafe { Sink::from_raw(start.cast_mut(), len) }.source()
+}
