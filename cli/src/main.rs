@@ -3,9 +3,10 @@
 
 mod bench;
 mod info;
+mod plot;
 mod run;
 
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
 
 /// Launch, inspect and benchmark pgas jobs
@@ -15,15 +16,16 @@ enum Command {
     Run(run::Run),
     /// Show the version, the launcher, the network providers and the settings
     Info,
-    #[command(subcommand)]
-    Bench(bench::Bench),
+    Bench(bench::Command),
 }
 
 fn main() -> ExitCode {
-    match Command::parse() {
+    let matches = Command::command().get_matches();
+    let inner_command = matches.subcommand().map(|(_, inner)| inner).and_then(ArgMatches::subcommand_name);
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Run(run) => run.execute(),
         Command::Info => info::show(),
-        Command::Bench(bench) => bench.execute(),
+        Command::Bench(bench) => bench.execute(inner_command.unwrap_or_default()),
     }
 }
 

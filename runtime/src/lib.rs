@@ -34,6 +34,7 @@ mod sync;
 mod team;
 mod testing;
 mod units;
+mod whole_file;
 mod wire;
 
 pub use array::{

@@ -15,6 +15,7 @@ pub use crate::team::agreement::Doubling;
 pub use crate::team::link::{Link, MAX_POST, join, poll_once, until};
 pub use crate::testing::TestJob;
 pub use crate::units::Bytes;
+pub use crate::whole_file::{check_writable, write_whole};
 pub use linkme;
 
 use crate::pe::{Awaited, Site};

@@ -1,31 +1,56 @@
 //! `pgas bench`. Each benchmark is an ordinary PGAS program, so it runs under any launcher.
 
 mod collectives;
-mod table;
+mod figure;
+pub mod output;
+pub mod table;
 mod timing;
 mod yardstick;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
+use output::Output;
 use pgas::Team;
 use pgas_runtime::support::run_main;
 use std::process::ExitCode;
 use table::Table;
 
 /// Measure this machine. Start it as any pgas program, for example with PGAS_PES=2
+#[derive(Args)]
+pub struct Command {
+    #[command(subcommand)]
+    bench: Bench,
+    #[command(flatten)]
+    output: Output,
+}
+
 #[derive(Subcommand)]
-pub enum Bench {
+enum Bench {
     Yardstick(yardstick::Yardstick),
     Collectives(collectives::CollectivesBench),
 }
 
 /// Why a benchmark could not run.
-type Failure = Box<dyn std::error::Error>;
+pub type Failure = Box<dyn std::error::Error>;
+
+impl Command {
+    /// `name` is the benchmark's.
+    pub fn execute(self, name: &str) -> ExitCode {
+        run_job(|world| {
+            let output = (world.rank() == 0).then_some(&self.output);
+            output.map_or(Ok(()), Output::check)?;
+            let table = self.bench.measure(world)?;
+            let title = format!("pgas bench {name}, {} PEs", world.size());
+            output.map_or(Ok(()), |output| output.write(&table, &title))
+        })
+    }
+}
+
+/// Runs `main` as a PE. An error ends the job with its message.
+pub fn run_job(main: impl FnOnce(&mut Team) -> Result<(), Failure>) -> ExitCode {
+    run_main(|world| main(world).map_err(Shown))
+}
 
 impl Bench {
-    pub fn execute(self) -> ExitCode {
-        run_main(|world| self.measure(world).map(drop).map_err(Shown))
-    }
-
     /// PE 0 prints each row as it is measured. The table has them all.
     fn measure(&self, world: &mut Team) -> Result<Table, Failure> {
         match self {

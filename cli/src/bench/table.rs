@@ -23,6 +23,8 @@ impl fmt::Display for Cell {
 }
 
 /// Rows of results under named columns. Only PE 0 prints.
+///
+/// For its plot, the columns that say what was measured come first, and the results are `Real`.
 pub struct Table {
     /// Each column's name, and its width on a terminal.
     columns: Vec<(String, usize)>,
@@ -34,6 +36,14 @@ impl Table {
     pub fn new(world: &Team, columns: &[(&str, usize)]) -> Self {
         let columns = columns.iter().map(|&(name, width)| (name.to_owned(), width)).collect();
         Self { columns, rows: Vec::new(), prints: world.rank() == 0 }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn rows(&self) -> &[Vec<Cell>] {
+        &self.rows
     }
 
     /// Adds a row without printing it, for a benchmark whose output has a form of its own.
