@@ -3,6 +3,7 @@
 //! Each team has a channel from each member to each other, made on first use. A channel keeps its notes in order, and
 //! holds a bounded amount: the sender spends credit, which the receiver returns as it takes notes out.
 
+mod letters;
 mod ring;
 
 use crate::hash::Table;
@@ -32,6 +33,8 @@ pub(crate) enum Subject {
     /// Part of a collective.
     Data,
     Credit,
+    /// Part of a collective, outside the channels.
+    Letter,
     /// The rest are questions and answers that reports are made from.
     Compare,
     Difference,
@@ -58,7 +61,8 @@ impl Head {
 
     fn from_words([first, team, tag]: [u64; 3]) -> Option<Self> {
         use Subject::*;
-        let subject = *[Data, Credit, Compare, Difference, Survey, Status].get(first as usize & 0xff)?;
+        let subject =
+            *[Data, Credit, Letter, Compare, Difference, Survey, Status].get(first as usize & 0xff)?;
         Some(Self { subject, from: (first >> 8) as usize, team, tag })
     }
 }
@@ -76,6 +80,7 @@ struct Channel {
 struct Boxes {
     /// By team and peer.
     channels: Table<(u64, usize), Channel>,
+    letters: letters::Letters,
     /// Notes other than `Data` that found no room, with their targets.
     outgoing: Vec<(usize, Head, Vec<u8>)>,
     /// Notes for the reports.
@@ -105,6 +110,7 @@ impl Mail {
         body.append_to(&mut bytes);
         match head.subject {
             Subject::Data => boxes.channels.entry(key).or_default().notes.push_back((head.tag, bytes)),
+            Subject::Letter => boxes.letters.file(head, bytes),
             Subject::Credit => {
                 _ = boxes.channels.get_mut(&key).map(|channel| channel.spent -= head.tag as usize)
             }

@@ -48,7 +48,7 @@ impl Pe {
             Subject::Difference => self.report_difference(head, body),
             Subject::Survey => self.give_status(head),
             Subject::Status => self.take_status(head, body),
-            Subject::Data | Subject::Credit => unreachable!("the mailbox keeps these"),
+            Subject::Data | Subject::Credit | Subject::Letter => unreachable!("the mailbox keeps these"),
         }
     }
 }

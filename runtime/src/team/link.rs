@@ -24,8 +24,10 @@ use std::task::{Context, Poll, Waker};
 /// The most bytes in a post.
 pub const MAX_POST: usize = 8 * board::PAYLOAD;
 const LINES: usize = 32;
+/// Where the words of `count_senders` are, after the posts.
+pub(super) const COUNTERS: usize = 8 * board::LINE * LINES;
 /// The symmetric memory that a team needs.
-pub(super) const BOARD_BYTES: usize = 8 * board::LINE * LINES;
+pub(super) const BOARD_BYTES: usize = COUNTERS + 8 * board::LINE;
 
 /// In place of a board's offset: each member is a group of its own, so they talk by notes alone.
 pub(super) const NO_BOARD: usize = 0;
@@ -42,7 +44,7 @@ pub struct Link {
     own_group: usize,
     group: Range<usize>,
     segments: Box<[usize]>,
-    board: usize,
+    pub(super) board: usize,
     _block: Option<Block>,
 
     /// The number and the running tag of the current collective.

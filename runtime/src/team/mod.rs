@@ -12,6 +12,7 @@ pub(crate) mod members;
 pub(crate) mod pending;
 mod reserve;
 mod split;
+mod strangers;
 
 pub use barrier::Notified;
 pub(crate) use closing::Closing;
