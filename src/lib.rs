@@ -24,11 +24,12 @@
 //! - A [`Shared`] array is in one phase at a time, and each phase has its view: `&mut [T]`, [`Frozen`], [`Window`] or
 //!   [`Atomics`]. That is why a program without `unsafe` cannot corrupt memory.
 //! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows.
+//! - [`sparse`] is for irregular programs, in which a PE does not know who sends to it.
 #![forbid(unsafe_code)]
 
 /// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.
 pub use bytemuck::Pod;
-pub use pgas_collectives::{Collectives, upc};
+pub use pgas_collectives::{Collectives, sparse, upc};
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
 pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,

@@ -7,6 +7,7 @@
 mod everyday;
 mod messages;
 mod movement;
+pub mod sparse;
 pub mod tuning;
 pub mod upc;
 

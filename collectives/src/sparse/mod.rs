@@ -1,0 +1,38 @@
+//! Communication for irregular programs, in which a PE knows whom it sends to but not who sends to it.
+//!
+//! [`exchange`], [`exchange_varying`] and [`reduce_scatter`] take a PE's messages as pairs of a rank and a slice. Every
+//! [`Protocol`] gives the same result, by the same rules:
+//!
+//! - Destinations may come in any order, and may include the sender.
+//! - An empty message is delivered: its sender is among the sources.
+//! - Messages to one destination are joined, in the order given.
+//!
+//! Every function here is collective, also for a member with nothing to send. None completes puts or atomics.
+//!
+//! ```
+//! use pgas::prelude::*;
+//! use pgas::sparse::{self, Protocol};
+//!
+//! #[pgas::main]
+//! fn main(world: &mut Team) {
+//!     let rank = world.rank();
+//!     let received = sparse::exchange_varying(world, [(rank / 2, vec![rank; rank])], Protocol::Auto);
+//!     for (source, message) in received.iter() {
+//!         assert_eq!((source / 2, message.len()), (rank, source));
+//!     }
+//! }
+//! ```
+
+mod bruck;
+mod choice;
+mod counts;
+mod delivery;
+mod exchange;
+mod nbx;
+mod notice;
+mod protocol;
+mod received;
+
+pub use exchange::{exchange, exchange_varying, reduce_scatter};
+pub use protocol::Protocol;
+pub use received::Received;

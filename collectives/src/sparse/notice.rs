@@ -1,0 +1,63 @@
+//! What every protocol delivers: word of a message, with the message itself if it is short.
+
+use pgas_runtime::support::{Link, MAX_NOTE, Source, until};
+use std::borrow::Cow;
+
+/// The bytes before a notice's data: its source, its target and its length.
+const HEAD: usize = 16;
+/// The longest message that fits in one letter with its notice.
+pub(super) const LETTER: usize = MAX_NOTE - HEAD;
+/// The label of a letter that holds one notice.
+pub(super) const NOTICE: u16 = 0;
+
+/// `left = left op right`, on the bytes of two blocks.
+pub(super) type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
+
+/// All that this member sends to one destination.
+pub(super) struct Message<'a> {
+    pub target: usize,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+pub(super) struct Notice {
+    pub source: usize,
+    pub target: usize,
+    pub len: usize,
+    /// The message, if it has at most the bytes that the protocol carries inline. If not, it follows by itself.
+    pub data: Option<Vec<u8>>,
+}
+
+impl Notice {
+    pub fn of(link: &Link, message: &Message<'_>, inline: usize) -> Self {
+        let len = message.bytes.len();
+        let data = (len <= inline).then(|| message.bytes.to_vec());
+        Self { source: link.rank(), target: message.target, len, data }
+    }
+
+    pub fn write(&self, into: &mut Vec<u8>) {
+        into.extend_from_slice(bytemuck::bytes_of(&[self.source << 32 | self.target, self.len]));
+        into.extend_from_slice(self.data.as_deref().unwrap_or_default());
+    }
+
+    /// Takes a notice off the front of `bytes`.
+    pub fn read(bytes: &mut Source<'_>, inline: usize) -> Self {
+        let mut take = |len: usize| std::mem::replace(bytes, bytes.slice(len..bytes.len())).slice(0..len);
+        let [ranks, len]: [usize; 2] = take(HEAD).read();
+        let data = (len <= inline).then(|| {
+            let mut data = Vec::new();
+            take(len).append_to(&mut data);
+            data
+        });
+        Self { source: ranks >> 32, target: ranks as u32 as usize, len, data }
+    }
+}
+
+/// Sends the notice of each message straight to its destination, as a letter.
+pub(super) async fn send_each(link: &Link, messages: &[Message<'_>]) {
+    let mut letter = Vec::new();
+    for message in messages {
+        letter.clear();
+        Notice::of(link, message, LETTER).write(&mut letter);
+        until(|| link.try_send_letter(message.target, NOTICE, Source::new(&letter))).await;
+    }
+}

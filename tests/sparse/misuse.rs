@@ -1,0 +1,33 @@
+//! Wrong calls end the job with a message that names the cause.
+
+use pgas::prelude::*;
+use pgas::sparse::{self, Protocol};
+use pgas_runtime::sim::Sim;
+
+#[track_caller]
+fn fails_with(text: &str, main: fn(&mut Team)) {
+    let cause = Sim::new(2, 1, 0).run(|world, _| main(world)).unwrap_err().cause;
+    assert!(cause.contains(text), "{cause}");
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    fails_with("destination 2 is out of range for a team of 2 PEs", |world| {
+        sparse::exchange_varying(world, [(2, [0u8])], Protocol::Auto);
+    });
+    fails_with("the message for PE 1 has 1 elements, but `len` is 2", |world| {
+        sparse::exchange(world, [(1, [0u8])], 2, Protocol::Auto);
+    });
+    fails_with("needs a radix of at least 2, but has 1", |world| {
+        sparse::exchange_varying(world, [(0, [0u8])], Protocol::Bruck { radix: 1 });
+    });
+}
+
+#[pgas::test(pes = 2, on = one_node, fails_with = [
+    "PE 0 called sparse::exchange_varying::<u8>(Nbx)",
+    "PE 1 called sparse::exchange_varying::<u8>(Bruck { radix: 2 })",
+])]
+fn different_protocols_are_a_mismatch(world: &mut Team) {
+    let (rank, protocols) = (world.rank(), [Protocol::Nbx, Protocol::Bruck { radix: 2 }]);
+    sparse::exchange_varying(world, [(1 - rank, [0u8])], protocols[rank]);
+}
