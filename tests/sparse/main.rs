@@ -1,5 +1,7 @@
 //! Sparse exchange, the aggregator, and what is built on them.
 
+mod aggregator;
+mod batched;
 mod exchange;
 mod misuse;
 mod patterns;

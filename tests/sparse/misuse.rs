@@ -1,7 +1,7 @@
 //! Wrong calls end the job with a message that names the cause.
 
 use pgas::prelude::*;
-use pgas::sparse::{self, Protocol};
+use pgas::sparse::{self, Batch, Protocol, Route};
 use pgas_runtime::sim::Sim;
 
 #[track_caller]
@@ -20,6 +20,27 @@ fn bad_arguments_are_named() {
     });
     fails_with("needs a radix of at least 2, but has 1", |world| {
         sparse::exchange_varying(world, [(0, [0u8])], Protocol::Bruck { radix: 1 });
+    });
+    fails_with("destination 3 is out of range for a team of 2 PEs", |world| {
+        sparse::aggregate(
+            world,
+            Route::TwoHops,
+            |mut batch: Batch<u8>| batch.push(3, 0),
+            |items| items.push(0, 0),
+        );
+    });
+    fails_with("index 5 is out of range for an array of length 5, at tests/sparse/misuse.rs", |world| {
+        let mut array = world.alloc::<u64>(5, Dist::Cyclic).unwrap();
+        sparse::add(world, &mut array, &[5], &[1]);
+    });
+    fails_with("there are 2 indices but 1 values", |world| {
+        let mut array = world.alloc::<u64>(5, Dist::Cyclic).unwrap();
+        sparse::add(world, &mut array, &[0, 1], &[1]);
+    });
+    fails_with("another team than the one that allocated the array", |world| {
+        let mut array = world.alloc::<u64>(5, Dist::Cyclic).unwrap();
+        let mut twin = world.split(Some(0), 0).unwrap().unwrap();
+        sparse::gather(&mut twin, world.enter(array.as_frozen()), &[], &mut []);
     });
 }
 

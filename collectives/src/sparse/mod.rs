@@ -7,7 +7,10 @@
 //! - An empty message is delivered: its sender is among the sources.
 //! - Messages to one destination are joined, in the order given.
 //!
-//! Every function here is collective, also for a member with nothing to send. None completes puts or atomics.
+//! [`aggregate`] is for many small items, which it sends in batches while their destinations handle them. [`add`] and
+//! [`gather`] use it on an array.
+//!
+//! Every function here is collective, also for a member with nothing to send. Only `add` completes puts and atomics.
 //!
 //! ```
 //! use pgas::prelude::*;
@@ -23,6 +26,8 @@
 //! }
 //! ```
 
+mod aggregator;
+mod batched;
 mod bruck;
 mod choice;
 mod counts;
@@ -33,6 +38,8 @@ mod notice;
 mod protocol;
 mod received;
 
+pub use aggregator::{Aggregator, Batch, Route, aggregate};
+pub use batched::{add, gather};
 pub use exchange::{exchange, exchange_varying, reduce_scatter};
 pub use protocol::Protocol;
 pub use received::Received;

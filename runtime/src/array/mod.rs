@@ -8,6 +8,7 @@ mod index;
 pub(crate) mod layout;
 mod lock;
 mod nonblocking;
+pub(crate) mod owners;
 pub(crate) mod pointer;
 mod reading;
 mod rw_lock;

@@ -1,0 +1,97 @@
+//! Where pushed items wait.
+//!
+//! The program's items are of generation 0, and those that a handler pushes are one generation later than its batch.
+//! Each hop of each generation is a *stage*, with buffers and credit of its own.
+
+use super::route::Grid;
+use super::stage::{Depot, Load, Stage};
+use bytemuck::Pod;
+use pgas_runtime::support::MAX_NOTE;
+
+/// Later generations share the stages of the last.
+pub(super) const GENERATIONS: usize = 4;
+
+pub(super) struct Buffers<T> {
+    pub grid: Grid,
+    /// With one hop, only the first half is used.
+    pub stages: [Stage<T>; 2 * GENERATIONS],
+    pub depot: Depot<T>,
+}
+
+impl<T: Pod> Buffers<T> {
+    pub fn new(grid: Grid) -> Self {
+        let depot = Depot { spare: Vec::new(), scratch: Vec::new(), sent: 0 };
+        Self { grid, stages: std::array::from_fn(Stage::new), depot }
+    }
+
+    /// A load with any contents, whose capacity is what a letter holds.
+    pub fn take_load(&mut self) -> Load<T> {
+        self.depot.spare.pop().unwrap_or_else(|| {
+            let has_ranks = self.grid.hops == 2;
+            let capacity = MAX_NOTE / Load::<T>::item_bytes(has_ranks);
+            let ranks = Vec::with_capacity(if has_ranks { capacity } else { 0 });
+            Load { items: Vec::with_capacity(capacity), ranks }
+        })
+    }
+
+    /// The inlined path: adds an item that goes directly, if its load has room.
+    #[inline(always)]
+    pub fn try_push(&mut self, stage: usize, target: usize, item: T) -> bool {
+        if self.grid.hops == 1
+            && let Some(Load { items, .. }) = self.stages[stage].open.get_mut(target)
+            && items.len() < items.capacity()
+        {
+            items.push(item);
+            return true;
+        }
+        false
+    }
+
+    /// Adds an item for its first hop. `true` if that started a load.
+    #[inline(never)]
+    #[track_caller]
+    pub fn push(&mut self, stage: usize, target: usize, item: T) -> bool {
+        let size = self.grid.size;
+        assert!(target < size, "destination {target} is out of range for a team of {size} PEs");
+        self.place(stage, self.grid.lane(0, target), target as u32, item)
+    }
+
+    /// Adds an item to the load of a lane. `true` if that started one.
+    #[inline]
+    pub fn place(&mut self, stage: usize, lane: usize, rank: u32, item: T) -> bool {
+        let starts =
+            self.stages[stage].open.get(lane).is_none_or(|load| load.items.len() == load.items.capacity());
+        if starts {
+            self.start_load(stage, lane);
+        }
+        let load = &mut self.stages[stage].open[lane];
+        load.items.push(item);
+        if self.grid.hops == 2 {
+            load.ranks.push(rank);
+        }
+        starts
+    }
+
+    #[cold]
+    fn start_load(&mut self, stage: usize, lane: usize) {
+        let (mut load, grid) = (self.take_load(), self.grid);
+        load.items.clear();
+        load.ranks.clear();
+        let (peer, stage) = (grid.peer(stage % grid.hops, lane), &mut self.stages[stage]);
+        stage.open.resize_with(grid.lanes(), || Load::NONE);
+        stage.close(lane, peer);
+        (stage.open[lane], stage.is_holding) = (load, true);
+    }
+
+    /// Closes the loads that are partly full, in the first stage from `generation` on that has any and no backlog.
+    /// `true` if there was one. What they cause may then still join the loads of later stages.
+    pub fn flush(&mut self, generation: usize) -> bool {
+        let can_flush = |(_, stage): &(usize, &mut Stage<T>)| stage.is_holding && !stage.has_backlog();
+        let mut stages = self.stages.iter_mut().enumerate().skip(generation * self.grid.hops);
+        let Some((number, stage)) = stages.find(can_flush) else { return false };
+        (0..stage.open.len())
+            .for_each(|lane| stage.close(lane, self.grid.peer(number % self.grid.hops, lane)));
+        stage.is_holding = false;
+        true
+    }
+}

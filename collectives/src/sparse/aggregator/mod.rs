@@ -1,0 +1,194 @@
+//! Many small items, sent in batches and handled by their destinations, in the manner of bale's conveyors.
+
+mod buffers;
+mod engine;
+mod route;
+mod stage;
+
+pub use route::Route;
+
+use buffers::Buffers;
+use bytemuck::Pod;
+use engine::Engine;
+use pgas_runtime::support::{self, Call};
+use pgas_runtime::{Team, call};
+use route::Grid;
+use std::fmt;
+
+/// Runs `body`, which pushes small items to any member, while `handler` is given the items that come to this one.
+/// Collective.
+///
+/// The handler runs on the calling thread: within [`Aggregator::push`] and [`Aggregator::poll`], and after `body`. It
+/// may push in turn. The call returns what `body` did, once every member has handled every item. Until `body` has
+/// returned on every member, an item may wait in a buffer, so neither function may wait for another PE's.
+///
+/// The items that `body` pushes to one member are handled in order, and so are the replies to them.
+///
+/// The buffers are bounded, and a member that is behind holds up those that push to it. That covers the items of
+/// `body` and three generations of the handlers' items after them. Still later ones are never held up, since that
+/// could deadlock, so their buffers grow as needed.
+///
+/// All members give the same `route` and item type, which has 1 to 4096 bytes.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas::sparse::{self, Batch, Route};
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     // Count the numbers below 1000, each on the PE that it belongs to.
+///     let (pes, mut count) = (world.size(), 0);
+///     sparse::aggregate(
+///         world,
+///         Route::Auto,
+///         |batch: Batch<usize>| count += batch.items().len(),
+///         |numbers| (0..1000).for_each(|number| numbers.push(number % pes, number)),
+///     );
+///     assert_eq!(world.all_reduce(count, |a, b| a + b), 1000 * pes);
+/// }
+/// ```
+#[doc(alias = "conveyor")]
+#[track_caller]
+pub fn aggregate<T: Pod, R>(
+    team: &mut Team,
+    route: Route,
+    handler: impl FnMut(Batch<'_, T>),
+    body: impl FnOnce(&mut Aggregator<'_, T>) -> R,
+) -> R {
+    run(team, call!(<T> "sparse::aggregate::<{T}>({route})", route: Route::show), route, handler, body)
+}
+
+/// As `aggregate`, under the name `call`.
+pub(super) fn run<T: Pod, R, const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    route: Route,
+    mut handler: impl FnMut(Batch<'_, T>),
+    body: impl FnOnce(&mut Aggregator<'_, T>) -> R,
+) -> R {
+    const { assert!(matches!(size_of::<T>(), 1..=4096), "an aggregator's items have 1 to 4096 bytes") };
+    support::collective(team, call, |link| {
+        let mut aggregator =
+            Aggregator(Engine::new(link, Grid::new(route, link.rank(), link.size()), &mut handler));
+        let result = body(&mut aggregator);
+        aggregator.0.finish();
+        result
+    })
+}
+
+/// What the body of [`aggregate`] pushes its items into. No call on it is collective.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas::sparse::{self, Batch, Route};
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     let mut longest = 0;
+///     let handler = |batch: Batch<u32>| longest = batch.items().iter().copied().fold(longest, u32::max);
+///     sparse::aggregate(world, Route::Auto, handler, |results| {
+///         for length in 1..=10 {
+///             // A long search that finds nothing goes here.
+///             results.poll();
+///             if length == 7 {
+///                 results.push(0, length);
+///             }
+///         }
+///     });
+///     assert_eq!(world.broadcast(longest, 0), 7);
+/// }
+/// ```
+pub struct Aggregator<'a, T>(Engine<'a, T>);
+
+impl<T: Pod> Aggregator<'_, T> {
+    /// Queues `item` for the member `pe`, which may be this one. It has been handled by the end of [`aggregate`].
+    ///
+    /// Whenever a buffer is full, it runs the handler on what has come, and waits until there is room. Panics if the
+    /// team has no such member.
+    #[inline(always)]
+    #[track_caller]
+    pub fn push(&mut self, pe: usize, item: T) {
+        if !self.0.buffers.try_push(0, pe, item) && self.0.buffers.push(0, pe, item) {
+            self.0.keep_up();
+        }
+    }
+
+    /// Runs the handler on what has come, without waiting. A body that computes for long between pushes calls it, so
+    /// as not to hold up the others.
+    pub fn poll(&mut self) {
+        self.0.poll();
+    }
+}
+
+/// Items that one member has pushed to this one, as the handler of [`aggregate`] gets them. No call on it is collective.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas::sparse::{self, Batch, Route};
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     let mut squares = Vec::new();
+///     let handler = |mut batch: Batch<u64>| match batch.is_reply() {
+///         false => batch.items().iter().for_each(|number| batch.push(batch.source(), number * number)),
+///         true => squares.extend_from_slice(batch.items()),
+///     };
+///     sparse::aggregate(world, Route::Auto, handler, |requests| (1..=3).for_each(|number| requests.push(0, number)));
+///     assert_eq!(squares, [1, 4, 9]);
+/// }
+/// ```
+pub struct Batch<'a, T> {
+    source: usize,
+    is_reply: bool,
+    items: &'a [T],
+    buffers: &'a mut Buffers<T>,
+    /// Where the handler's own items go.
+    stage: usize,
+}
+
+impl<'a, T: Pod> Batch<'a, T> {
+    /// The items, of which there is at least one.
+    #[inline]
+    pub fn items(&self) -> &'a [T] {
+        self.items
+    }
+
+    /// The rank of the member that pushed them.
+    #[inline]
+    pub fn source(&self) -> usize {
+        self.source
+    }
+
+    /// Whether that member's handler pushed them, and not its body.
+    #[inline]
+    pub fn is_reply(&self) -> bool {
+        self.is_reply
+    }
+
+    /// As [`Aggregator::push`], but it never waits and never runs the handler.
+    #[inline(always)]
+    #[track_caller]
+    pub fn push(&mut self, pe: usize, item: T) {
+        if !self.buffers.try_push(self.stage, pe, item) {
+            self.buffers.push(self.stage, pe, item);
+        }
+    }
+}
+
+impl<T> fmt::Debug for Aggregator<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Grid { rank, size, hops, .. } = self.0.buffers.grid;
+        f.debug_struct("Aggregator").field("rank", &rank).field("size", &size).field("hops", &hops).finish()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Batch<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, is_reply, items, .. } = self;
+        f.debug_struct("Batch")
+            .field("source", source)
+            .field("is_reply", is_reply)
+            .field("items", items)
+            .finish()
+    }
+}

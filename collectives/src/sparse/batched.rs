@@ -1,0 +1,138 @@
+//! Adding to and reading many scattered elements of an array, through the aggregator.
+
+use super::aggregator::{self, Aggregator, Batch, Route};
+use bytemuck::Pod;
+use pgas_runtime::support::{Sink, Source, array_id, wrapping_sum};
+use pgas_runtime::{AtomicNumber, Frozen, Layout, Shared, Team, call};
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::panic::Location;
+
+const WORD: usize = size_of::<u64>();
+
+/// Adds each of `values` to the element of `array` at the matching one of the global `indices`. Collective.
+///
+/// The members' lists may differ in length, and may repeat an index. Integers wrap, and floats are added in no fixed
+/// order. It [enters](Team::enter) the local phase, in which each owner does the adding without atomics, and all is
+/// added on every member when it returns. Panics if the lists differ in length, if an index is out of range, or if
+/// another team allocated the array.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas::sparse;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut counts = world.alloc::<usize>(100, Dist::Cyclic)?;
+///     sparse::add(world, &mut counts, &[7, 99, 7], &[1, 5, 1]);
+///     assert_eq!(world.enter(counts.as_frozen()).get(7), 2 * world.size());
+///     Ok(())
+/// }
+/// ```
+#[track_caller]
+pub fn add<T: AtomicNumber>(team: &mut Team, array: &mut Shared<T>, indices: &[usize], values: &[T]) {
+    let (layout, caller) = (array.layout(), Location::caller());
+    assert!(indices.len() == values.len(), "there are {} indices but {} values", indices.len(), values.len());
+    let part = team.enter(array.as_local());
+    let handler = |batch: Batch<'_, [u64; 2]>| {
+        for [offset, word] in batch.items() {
+            let (element, value) = (&mut part[*offset as usize], &bytemuck::bytes_of(word)[..size_of::<T>()]);
+            *element = wrapping_sum(*element, bytemuck::pod_read_unaligned(value));
+        }
+    };
+    aggregator::run(team, call!(<T> "sparse::add::<{T}>(..)"), Route::Auto, handler, |updates| {
+        for (&index, value) in indices.iter().zip(values) {
+            let (pe, offset) = locate(&layout, index, caller);
+            updates.push(pe, [offset as u64, word_of(bytemuck::bytes_of(value))]);
+        }
+    });
+}
+
+/// Fills `into` with the elements of `array` at the global `indices`. Collective.
+///
+/// The members' lists may differ in length. Elements on this node are read at once, and the others are asked of their
+/// owners in batches. It is complete when it returns. Panics if `into` and `indices` differ in length, if an index is
+/// out of range, or if another team allocated the array.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas::sparse;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut squares = world.alloc::<usize>(100, Dist::Cyclic)?;
+///     let (layout, mine) = (squares.layout(), world.enter(squares.as_local()));
+///     forall!((i, k) in layout => { mine[k] = i * i });
+///
+///     let (squares, mut found) = (world.enter(squares.as_frozen()), [0; 3]);
+///     sparse::gather(world, squares, &[9, 2, 9], &mut found);
+///     assert_eq!(found, [81, 4, 81]);
+///     Ok(())
+/// }
+/// ```
+#[track_caller]
+pub fn gather<T: Pod>(team: &mut Team, array: Frozen<'_, T>, indices: &[usize], into: &mut [T]) {
+    let (layout, caller) = (array.layout(), Location::caller());
+    assert!(indices.len() == into.len(), "there are {} indices but room for {}", indices.len(), into.len());
+    let id = array_id(array, team.as_ref());
+    let id = id.expect("`sparse::gather` was called on another team than the one that allocated the array");
+    let parts: Vec<Option<&[T]>> = (0..team.size()).map(|pe| array.part(pe)).collect();
+    let (mine, into) = (array.local(), Sink::new(into));
+
+    // An element comes back as words. Replies keep their order, so each owner has a queue of the places for them.
+    let places = RefCell::new(vec![VecDeque::<usize>::new(); team.size()]);
+    let handler = |mut batch: Batch<'_, u64>| {
+        if batch.is_reply() {
+            let (size, words) = sizes::<T>();
+            let places = &mut places.borrow_mut()[batch.source()];
+            for (word, place) in batch.items().iter().zip(places.drain(..batch.items().len())) {
+                let (element, skipped) = (place / words * size, place % words * WORD);
+                let len = WORD.min(size - skipped);
+                into.slice(element + skipped..element + skipped + len)
+                    .copy_from(Source::of(word).slice(0..len));
+            }
+            return;
+        }
+        for &offset in batch.items() {
+            for bytes in bytemuck::bytes_of(&mine[offset as usize]).chunks(WORD) {
+                batch.push(batch.source(), word_of(bytes));
+            }
+        }
+    };
+    let body = |requests: &mut Aggregator<'_, u64>| {
+        let (size, words) = sizes::<T>();
+        for (slot, &index) in indices.iter().enumerate() {
+            let (pe, offset) = locate(&layout, index, caller);
+            if let Some(part) = parts[pe] {
+                into.slice(slot * size..(slot + 1) * size).copy_from(Source::of(&part[offset]));
+            } else {
+                (0..words).for_each(|word| places.borrow_mut()[pe].push_back(slot * words + word));
+                requests.push(pe, offset as u64);
+            }
+        }
+    };
+    aggregator::run(team, call!(<T> "sparse::gather::<{T}>(..)").and(id), Route::Auto, handler, body);
+}
+
+/// The owner and offset of an element. A closure cannot track its caller, so the panic names the program's line.
+#[inline(always)]
+fn locate(layout: &Layout, index: usize, caller: &Location<'_>) -> (usize, usize) {
+    let len = layout.len();
+    assert!(index < len, "index {} is out of range for an array of length {}, at {}", { index }, { len }, {
+        caller
+    });
+    layout.locate(index)
+}
+
+/// The size of an element, in bytes and in words.
+const fn sizes<T>() -> (usize, usize) {
+    (size_of::<T>(), size_of::<T>().div_ceil(WORD))
+}
+
+/// Up to a word of bytes, padded with zeros.
+#[inline(always)]
+fn word_of(bytes: &[u8]) -> u64 {
+    let mut word = [0; WORD];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u64::from_ne_bytes(word)
+}

@@ -1,0 +1,18 @@
+//! For collectives in which each element's owner does the work.
+
+use super::words::{atomic, from_bits, to_bits};
+use super::{AtomicNumber, Frozen};
+use crate::memory::atomic::Op;
+use crate::team::Handle;
+use std::sync::Arc;
+
+/// A word that stands for the array, for members to compare. `None` unless `team` allocated it.
+pub fn array_id<T>(view: Frozen<'_, T>, team: &Handle) -> Option<u64> {
+    Arc::ptr_eq(&view.0.array.members, &team.0).then_some(view.0.array.id)
+}
+
+/// What an atomic add of `value` makes of `old`.
+#[inline(always)]
+pub fn wrapping_sum<T: AtomicNumber>(old: T, value: T) -> T {
+    from_bits(atomic(Op::Add, value).result(to_bits(old)))
+}
