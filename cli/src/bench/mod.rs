@@ -3,6 +3,7 @@
 mod collectives;
 mod figure;
 pub mod output;
+mod sparse;
 pub mod table;
 mod timing;
 mod yardstick;
@@ -27,6 +28,7 @@ pub struct Command {
 enum Bench {
     Yardstick(yardstick::Yardstick),
     Collectives(collectives::CollectivesBench),
+    Sparse(sparse::SparseBench),
 }
 
 /// Why a benchmark could not run.
@@ -56,6 +58,7 @@ impl Bench {
         match self {
             Self::Yardstick(bench) => bench.measure(world),
             Self::Collectives(bench) => bench.measure(world),
+            Self::Sparse(bench) => bench.measure(world),
         }
     }
 }
