@@ -2,6 +2,8 @@
 
 mod aggregator;
 mod batched;
+mod bfs;
+mod counts;
 mod exchange;
 mod misuse;
 mod patterns;

@@ -1,0 +1,119 @@
+//! The parts of the `bfs` example: its reader, its search and its checks.
+
+#[path = "../../examples/bfs/edge_list.rs"]
+mod edge_list;
+#[path = "../../examples/bfs/graph.rs"]
+mod graph;
+#[path = "../../examples/bfs/kronecker.rs"]
+mod kronecker;
+#[path = "../../examples/bfs/tree.rs"]
+mod tree;
+
+use graph::Graph;
+use pgas::prelude::*;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::Path;
+use tree::Tree;
+
+/// Each vertex that a serial search reaches, with its level.
+fn serial_levels(edges: &[[u64; 2]]) -> BTreeMap<u64, u64> {
+    let arcs: BTreeSet<_> = edges.iter().flat_map(|&[a, b]| [(a, b), (b, a)]).collect();
+    let root = arcs.first().unwrap().0;
+    let (mut levels, mut queue) = (BTreeMap::from([(root, 1)]), VecDeque::from([(root, 1)]));
+    while let Some((id, level)) = queue.pop_front() {
+        for &(_, next) in arcs.range((id, 0)..=(id, u64::MAX)) {
+            levels.entry(next).or_insert_with(|| {
+                queue.push_back((next, level + 1));
+                level + 1
+            });
+        }
+    }
+    levels
+}
+
+fn check_search(world: &mut Team, graph: &Graph, edges: &[[u64; 2]]) {
+    let (tree, serial) = (Tree::search(world, graph), serial_levels(edges));
+    assert!(graph.ids.iter().zip(&tree.levels).all(|(id, level)| serial.get(id).unwrap_or(&0) == level));
+    assert_eq!((Some(&tree.depth), tree.faults(world, graph)), (serial.values().max(), 0));
+    let distinct: BTreeSet<_> =
+        edges.iter().filter(|[a, b]| a != b).map(|&[a, b]| (a.min(b), a.max(b))).collect();
+    assert_eq!(world.all_reduce(graph.arcs(), |a, b| a + b), 2 * distinct.len());
+}
+
+/// Reads a file that holds `text`.
+fn read(world: &mut Team, text: &[u8]) -> Result<Graph, String> {
+    let name = format!("edges-{}.txt", world.broadcast(std::process::id(), 0));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    if world.rank() == 0 {
+        std::fs::write(&path, text).unwrap();
+    }
+    world.barrier();
+    let graph = edge_list::read(world, &path);
+    if world.rank() == 0 {
+        std::fs::remove_file(&path).unwrap();
+    }
+    graph
+}
+
+#[pgas::test(pes = [1, 3, 7], on = one_node)]
+fn edge_lists_are_read_as_people_save_them(world: &mut Team) {
+    let edges = [[5, 70], [70, 900], [900, u64::MAX], [5, 900], [8, 9]];
+    let texts: [&[u8]; 4] = [
+        b"5 70\n70 900\n900 18446744073709551615\n5 900\n8 9\n",
+        b"# Nodes: 6\r\n% caf\xe9\r\n\r\n5\t70\r\n 70  900 0.5\r\n900\t18446744073709551615\r\n \t\r\n5 900\r\n8 9",
+        b"\xef\xbb\xbf5,70,x\n70, 900\n,,\n\"900\",\"18446744073709551615\"\n5;900\n8 , 9,\n",
+        b"70 5\n5 70\n5 5\n900 70\n18446744073709551615 900\n900 5\n900 5\n9 8\n\n\n# end",
+    ];
+    for text in texts {
+        let graph = read(world, text).unwrap();
+        check_search(world, &graph, &edges);
+    }
+    // The shares of the file end at every place in a line, and some are empty. The root has only a loop.
+    for padding in 0..12 {
+        let graph = read(world, ("1 1\n2 3".to_owned() + &"\n".repeat(padding)).as_bytes()).unwrap();
+        check_search(world, &graph, &[[1, 1], [2, 3]]);
+    }
+
+    for bad in ["7", "7 x", "-1 2", "1.5 2", "1,,2", ",1,2", "1 18446744073709551616", "# a\r1 2"] {
+        for before in [0, 13, 40] {
+            let text =
+                format!("{}{bad}\n{}worse\n", "# c\n\n1 2\n".repeat(before), "3 4\n".repeat(40 - before));
+            let fault = read(world, text.as_bytes()).err().unwrap();
+            assert!(fault.starts_with(&format!("line {}: ", 3 * before + 1)), "{bad}: {fault}");
+        }
+    }
+    assert_eq!(read(world, b"# nothing\n").err().unwrap(), "there is no edge in it");
+    assert!(edge_list::read(world, Path::new("no such file")).err().unwrap().starts_with("No such file"));
+}
+
+#[pgas::test(pes = 5, on = [one_node, mixed])]
+fn the_search_equals_a_serial_one_and_no_pe_holds_the_graph(world: &mut Team) {
+    let all: Vec<_> = kronecker::edges(11, 0, 1).collect();
+    let graph = Graph::new(world, kronecker::edges(11, world.rank(), world.size()));
+    check_search(world, &graph, &all);
+    assert!(3 * graph.arcs() < world.all_reduce(graph.arcs(), |a, b| a + b));
+
+    // Every id of this path is a multiple of the number of PEs.
+    let path: Vec<_> = (1..300).map(|step| [5 * step, 5 * step + 5]).collect();
+    let graph = Graph::new(world, path.iter().copied().skip(world.rank()).step_by(world.size()));
+    check_search(world, &graph, &path);
+    assert!(3 * graph.arcs() < 2 * path.len());
+}
+
+#[pgas::test(pes = 3, on = one_node)]
+fn a_wrong_tree_is_found_out(world: &mut Team) {
+    // A square with a tail, and an edge apart.
+    let graph = Graph::new(world, [[1, 2], [1, 3], [2, 4], [3, 4], [4, 5], [8, 9]].into_iter());
+    // Each is a list of vertices with their levels and parents.
+    let wrongs: [&[[u64; 3]]; 6] =
+        [&[[5, 0, 0]], &[[5, 4, 2]], &[[5, 3, 2]], &[[3, 4, 4]], &[[1, 1, 2]], &[[8, 2, 9], [9, 1, 8]]];
+    for wrong in wrongs {
+        let mut tree = Tree::search(world, &graph);
+        for &[id, level, parent] in wrong {
+            if let Some(&vertex) = graph.numbers.get(&id) {
+                (tree.levels[vertex], tree.parents[vertex]) = (level, parent);
+            }
+        }
+        assert!(tree.faults(world, &graph) > 0, "{wrong:?}");
+    }
+}
