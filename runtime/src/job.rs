@@ -1,15 +1,16 @@
 //! The life of a process that is a PE.
 
 use crate::array::statics;
-use crate::boot::Launcher;
+use crate::boot::{Boot, Launcher, Refusal, gather_or_refuse};
 use crate::error::{Error, OrCannot, Result};
 use crate::launch::Launch;
 use crate::net::fabric::{self, Fabric};
 use crate::net::transport::Transport;
-use crate::os::{identity, process};
+use crate::os::{identity, process, signals};
 use crate::pe::Pe;
-use crate::pe::start::{Origin, Refusal, start};
+use crate::pe::start::{Origin, start};
 use crate::pe::stats::Counter;
+use crate::report::{GRACE, startup};
 use crate::settings::Settings;
 use crate::team::{Closing, Team};
 use std::ffi::{c_int, c_void};
@@ -18,10 +19,11 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 /// The process's PE and its id, for the hooks that the whole process shares.
 static RUNNING: OnceLock<(Arc<Pe>, u32)> = OnceLock::new();
+/// The connection to the launcher, by which a start-up that has failed ends the job.
+static BOOT: OnceLock<Arc<dyn Boot>> = OnceLock::new();
 
 mod sealed {
     pub trait Sealed {
@@ -77,13 +79,16 @@ pub fn run_main<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Prints why the job cannot run. The process should exit next.
+/// Prints why the job cannot run, and ends it. If this returns, the process should exit next.
 pub(crate) fn explain(Refusal { error, echo }: Refusal) {
     if echo {
-        // The launcher ends the job when the PE that prints has exited. If this one exited first, nothing would show.
-        std::thread::sleep(Duration::from_secs(3));
+        std::thread::sleep(GRACE);
     }
-    process::last_words(&format!("pgas: {error}\n"));
+    let report = format!("pgas: {error}\n");
+    match BOOT.get() {
+        Some(boot) => boot.abort(1, &report),
+        None => process::last_words(&report),
+    }
 }
 
 fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
@@ -125,30 +130,46 @@ pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
         return Err(Error::launch(reason).into());
     }
     let launcher = Launcher::detect()?;
-    let echo = ["PMI_RANK", "PMIX_RANK"].iter().any(|name| std::env::var(name).is_ok_and(|rank| rank != "0"));
-    let settings =
-        Settings::from_env().map_err(|error| Refusal { error, echo: echo && launcher != Launcher::None })?;
-    if let (Launcher::None, Some(pes @ 2..)) = (&launcher, settings.pes) {
+    let settings = Settings::from_env();
+    if let (Launcher::None, Some(pes @ 2..)) =
+        (&launcher, settings.as_ref().ok().and_then(|settings| settings.pes))
+    {
         let program = std::env::current_exe().or_cannot("find this program")?.into();
         let args = std::env::args_os().skip(1).collect();
         std::process::exit(Launch { program, args, pes, bind: true, ..Launch::default() }.run()?.into());
     }
-    let boot = launcher.connect(&settings)?;
-    if boot.rank() == 0 {
-        settings.warn_of_unknown();
-    }
-    let connect = |one_host| {
-        fabric::prefer_small_buffers();
-        let fabric = Fabric::new(&settings, one_host)?;
-        let provider = fabric.provider().to_owned();
-        Ok((Box::new(fabric) as Box<dyn Transport>, provider))
-    };
-    let host = identity::host();
-    let pe =
-        start(Origin { boot, settings: settings.clone(), host, max_segment: usize::MAX, connect: &connect })?;
+    let pe = process::hiding_from_children(|| join(&launcher, settings))?;
     RUNNING.get_or_init(|| (pe.clone(), std::process::id()));
     install_hooks();
     Ok(pe)
+}
+
+fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Arc<Pe>, Refusal> {
+    // A PE with a bad setting connects too, or the others would wait for it.
+    let usable = settings.clone().unwrap_or_default();
+    let boot = launcher.connect(&usable).map_err(|error| settings.clone().err().unwrap_or(error))?;
+    let (boot, rank) = (BOOT.get_or_init(|| boot.clone()), boot.rank());
+    if boot.is_foreign() {
+        signals::announce_crashes(|signal| {
+            format!("pgas: PE {rank} got signal {} ({signal})\n", signal as i32)
+        });
+    }
+    if rank == 0 {
+        usable.warn_of_unknown();
+    }
+    let connect = |one_host| {
+        fabric::size_queues(boot.size());
+        let fabric = Fabric::new(&usable, one_host)?;
+        let provider = fabric.provider().to_owned();
+        Ok((Box::new(fabric) as Box<dyn Transport>, provider))
+    };
+    startup::watching(&**boot, &usable, || match settings {
+        Ok(settings) => {
+            let (boot, host) = (boot.clone(), identity::host());
+            start(Origin { boot, settings, host, max_segment: usize::MAX, connect: &connect })
+        }
+        Err(error) => Err(gather_or_refuse(&**boot, Err(error.clone())).err().unwrap_or(error.into())),
+    })
 }
 
 /// Runs `main`, and returns when all PEs have.
@@ -185,11 +206,14 @@ fn running() -> Option<&'static Pe> {
 fn install_hooks() {
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        let Some(pe) = running().filter(|pe| !pe.reports.catches_panics.load(Ordering::Relaxed)) else {
+            return print(panic);
+        };
+        // When every PE fails the same assertion, one message is enough.
+        pe.await_turn_to_report();
         print(panic);
-        if let Some(pe) = running().filter(|pe| !pe.reports.catches_panics.load(Ordering::Relaxed)) {
-            let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
-            pe.end_job(101, &format!("PE {} panicked{at}", pe.rank));
-        }
+        let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
+        pe.boot.abort(101, &format!("pgas: PE {} panicked{at}\n", pe.rank));
     }));
 
     extern "C" fn exiting(status: c_int, _: *mut c_void) {

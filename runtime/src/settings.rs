@@ -155,6 +155,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// How long a wait lasts before it is reported.
+    pub(crate) fn stall_time(&self) -> Duration {
+        self.stall.unwrap_or(Duration::from_secs(60))
+    }
+
     /// Warns on standard error of each `PGAS_*` variable that means nothing.
     pub fn warn_of_unknown(&self) {
         for name in &self.unknown {

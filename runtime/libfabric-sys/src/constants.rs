@@ -47,8 +47,10 @@ constants! {
     FI_GETWAIT: c_int = 5;
     FI_ENABLE: c_int = 6;
     FI_EAGAIN: c_int = 11;
+    FI_EBUSY: c_int = 16;
     FI_ENODATA: c_int = 61;
     FI_EAVAIL: c_int = 259;
+    FI_ENOKEY: c_int = 266;
 
     FI_SOCKADDR: u32 = 1;
     FI_SOCKADDR_IN: u32 = 2;

@@ -11,6 +11,10 @@ impl Boot for Lone {
         0
     }
 
+    fn size(&self) -> usize {
+        1
+    }
+
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         Ok(vec![mine.to_vec()])
     }

@@ -1,22 +1,27 @@
 //! Finding out from the launcher who this PE is, and exchanging the first bytes with the others.
 
+mod hydra;
 mod lone;
 mod pmi1;
 mod pmix;
+mod refusal;
 
-pub(crate) use pmi1::{Line, MAX_VALUE};
+pub(crate) use pmi1::{Line, MAX_VALUE, OUR_STORE};
+pub(crate) use refusal::{Refusal, gather_or_refuse};
 
 use crate::error::{Error, Result};
 use crate::os::environment;
 use crate::settings::Settings;
 use std::fmt;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A connection to the launcher.
 pub(crate) trait Boot: Send + Sync {
     fn rank(&self) -> usize;
-    /// Collective. Every PE's `mine`, which is at most 500 bytes, in rank order.
+    fn size(&self) -> usize;
+    /// Collective. Every PE's `mine`, in rank order.
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>>;
     /// Collective.
     fn barrier(&self) -> Result<()>;
@@ -28,6 +33,16 @@ pub(crate) trait Boot: Send + Sync {
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         None
     }
+    /// Whether the launcher is another project's, which cannot be relied on to say which PE has crashed.
+    fn is_foreign(&self) -> bool {
+        false
+    }
+    /// During start-up: a PE that is gone, if the launcher has overlooked it and this PE is the one to say so.
+    fn lost_pe(&self) -> Option<String> {
+        None
+    }
+    /// Has the launcher add to a report which PEs its barrier is waiting for, if it can.
+    fn name_absentees(&self) {}
     /// In the simulator, which runs one PE at a time.
     fn scheduler(&self) -> Option<&dyn Scheduler> {
         None
@@ -51,7 +66,7 @@ const PARENT: &str = "PGAS_INTERNAL_PARENT";
 const CLAIMS: [(&str, &str); 4] = [
     ("SLURM_STEP_NUM_TASKS", "Start it with `srun --mpi=pmix` or `srun --mpi=pmi2`."),
     ("OMPI_COMM_WORLD_SIZE", "Use Open MPI 4 or later, whose `mpirun` offers PMIx."),
-    ("PMI_SIZE", "Use MPICH's `mpiexec` without `-pmi-port`, Open MPI's `mpirun`, or `srun --mpi=pmi2`."),
+    ("PMI_SIZE", "Use MPICH's `mpiexec`, Open MPI's `mpirun`, or `srun --mpi=pmi2`."),
     ("PALS_LOCAL_SIZE", "Start it with `--pmi=pmix`."),
 ];
 
@@ -80,6 +95,12 @@ impl Launcher {
         if variable("PMIX_RANK").is_some() && parent != Some(pmix_name(variable)) {
             return Ok(Self::Pmix);
         }
+        if variable("PMI_PORT").is_some() && parent.is_none() {
+            return Err(Error::launch(
+                "the launcher offers PMI-1 only on a port (PMI_PORT), so its tasks cannot find each other. Run \
+                 `mpiexec` without `-pmi-port`.",
+            ));
+        }
         // A batch script sees SLURM_NTASKS too, but has no step. The shell of `salloc` has a reserved step number.
         let in_step =
             variable("SLURM_STEP_ID").is_some_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
@@ -99,13 +120,13 @@ impl Launcher {
     }
 
     /// Connects, and hides the launcher from this process's children.
-    pub(crate) fn connect(&self, settings: &Settings) -> Result<Box<dyn Boot>> {
+    pub(crate) fn connect(&self, settings: &Settings) -> Result<Arc<dyn Boot>> {
         let socket = variable("PMI_FD");
         environment::amend(&[("PMI_FD", None), ("PGAS_PES", None), (PARENT, Some(&pmix_name(&variable)))]);
         Ok(match self {
-            Self::None => Box::new(lone::Lone),
-            Self::Pmi1 => Box::new(pmi1::Pmi1::connect(socket)?),
-            Self::Pmix => Box::new(pmix::Pmix::connect(settings)?),
+            Self::None => Arc::new(lone::Lone),
+            Self::Pmi1 => Arc::new(pmi1::Pmi1::connect(socket)?),
+            Self::Pmix => Arc::new(pmix::Pmix::connect(settings)?),
         })
     }
 }

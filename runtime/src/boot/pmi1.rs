@@ -10,8 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-/// The longest value that every PMI-1 server stores.
-pub(crate) const MAX_VALUE: usize = 1024;
+/// The longest value that is put. Slurm takes longer ones, but not in a line of more than 1024 bytes.
+pub(crate) const MAX_VALUE: usize = 768;
+/// What our own launcher calls the key-value store.
+pub(crate) const OUR_STORE: &str = "pgas";
+
+/// A value starts with one of these, which say whether it goes on under the next key, and keep it from being empty.
+const MORE: char = 'm';
+const LAST: char = 'x';
 
 /// One request or reply.
 pub(crate) struct Line(pub String);
@@ -29,6 +35,8 @@ pub(super) struct Pmi1 {
     replies: Mutex<BufReader<UnixStream>>,
     /// The name of the job's key-value store.
     store: String,
+    /// How many bytes fit in one value.
+    piece: usize,
     /// Keys are written once, so each gather has its own.
     gathers: AtomicUsize,
 }
@@ -49,6 +57,7 @@ impl Pmi1 {
             replies: Mutex::new(BufReader::new(socket.try_clone().or_cannot("copy the launcher's socket")?)),
             socket,
             store: String::new(),
+            piece: 0,
             gathers: AtomicUsize::new(0),
         };
         if client.rank >= client.size {
@@ -58,6 +67,10 @@ impl Pmi1 {
             )));
         }
         client.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        let longest =
+            client.ask("cmd=get_maxes", "maxes")?.field("vallen_max").and_then(|max| max.parse().ok());
+        // The limit counts a terminating zero.
+        client.piece = (longest.unwrap_or(MAX_VALUE).clamp(4, MAX_VALUE) - 2) / 2;
         client.store =
             client.ask("cmd=get_my_kvsname", "my_kvsname")?.field("kvsname").unwrap_or_default().to_owned();
         Ok(client)
@@ -80,6 +93,40 @@ impl Pmi1 {
             reply => format!("the launcher answered `{command}` with `{reply}`"),
         }))
     }
+
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        let pieces = bytes.len().div_ceil(self.piece).max(1);
+        (0..pieces).try_for_each(|index| {
+            let hex: String = bytes
+                .iter()
+                .skip(index * self.piece)
+                .take(self.piece)
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
+            let mark = if index + 1 < pieces { MORE } else { LAST };
+            let request = format!("cmd=put kvsname={} key={key}-{index} value={mark}{hex}", self.store);
+            self.ask(&request, "put_result").map(drop)
+        })
+    }
+
+    fn get(&self, key: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for index in 0.. {
+            let reply =
+                self.ask(&format!("cmd=get kvsname={} key={key}-{index}", self.store), "get_result")?;
+            let value = reply.field("value").unwrap_or_default();
+            for at in (1..value.len()).step_by(2) {
+                let byte = value.get(at..at + 2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+                bytes.push(
+                    byte.ok_or_else(|| Error::launch(format!("the launcher garbled the value of {key}")))?,
+                );
+            }
+            if !value.starts_with(MORE) {
+                break;
+            }
+        }
+        Ok(bytes)
+    }
 }
 
 impl Boot for Pmi1 {
@@ -87,26 +134,16 @@ impl Boot for Pmi1 {
         self.rank
     }
 
+    fn size(&self) -> usize {
+        self.size
+    }
+
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let (store, gather) = (&self.store, self.gathers.fetch_add(1, Ordering::Relaxed));
-        // The leading x keeps an empty value from looking like a missing one.
-        let value: String = mine.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.ask(
-            &format!("cmd=put kvsname={store} key=pgas-{gather}-{} value=x{value}", self.rank),
-            "put_result",
-        )?;
+        let gather = self.gathers.fetch_add(1, Ordering::Relaxed);
+        let key = |pe| format!("pgas-{gather}-{pe}");
+        self.put(&key(self.rank), mine)?;
         self.barrier()?;
-        let get = |pe| {
-            let reply = self.ask(&format!("cmd=get kvsname={store} key=pgas-{gather}-{pe}"), "get_result")?;
-            let decoded = reply.field("value").and_then(|value| {
-                (1..value.len())
-                    .step_by(2)
-                    .map(|at| u8::from_str_radix(value.get(at..at + 2)?, 16).ok())
-                    .collect()
-            });
-            decoded.ok_or_else(|| Error::launch(format!("the launcher garbled what PE {pe} published")))
-        };
-        (0..self.size).map(get).collect()
+        (0..self.size).map(|pe| self.get(&key(pe))).collect()
     }
 
     fn barrier(&self) -> Result<()> {
@@ -129,5 +166,20 @@ impl Boot for Pmi1 {
 
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         Some(self.socket.as_fd())
+    }
+
+    fn is_foreign(&self) -> bool {
+        self.store != OUR_STORE
+    }
+
+    fn lost_pe(&self) -> Option<String> {
+        super::hydra::lost_pe(self.size)
+    }
+
+    fn name_absentees(&self) {
+        if !self.is_foreign() {
+            // An extension of ours. It has no reply, so it may be sent during a barrier.
+            let _ = (&self.socket).write_all(b"cmd=name_absentees\n");
+        }
     }
 }

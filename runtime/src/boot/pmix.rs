@@ -8,13 +8,48 @@ use crate::os::process;
 use crate::settings::Settings;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 const RANK_WILDCARD: u32 = u32::MAX - 1;
 const SCOPE_GLOBAL: u8 = 3;
 const TYPE_BOOL: u16 = 1;
 const TYPE_UINT32: u16 = 14;
 const TYPE_BYTE_OBJECT: u16 = 27;
+
+/// The events that say that the launcher is gone: since version 4, and before it.
+static LOST_CONNECTION: [c_int; 2] = [-61, -101];
+/// Whether this process has begun to sign off, after which it needs the launcher no more.
+static FINISHING: AtomicBool = AtomicBool::new(false);
+
+/// `pmix_notification_fn_t`, and the function that it calls when it is done.
+type Notify = extern "C" fn(usize, c_int, Opaque, Opaque, usize, Opaque, usize, Option<Notified>, Opaque);
+type Notified = unsafe extern "C" fn(c_int, Opaque, usize, Opaque, Opaque, Opaque);
+/// `pmix_hdlr_reg_cbfunc_t`.
+type Registered = extern "C" fn(c_int, usize, Opaque);
+type Opaque = *mut c_void;
+
+/// Ends a PE whose launcher has been killed. The library would leave it running.
+extern "C" fn orphaned(
+    _: usize,
+    _: c_int,
+    _: Opaque,
+    _: Opaque,
+    _: usize,
+    _: Opaque,
+    _: usize,
+    done: Option<Notified>,
+    data: Opaque,
+) {
+    if !FINISHING.load(Ordering::Relaxed) {
+        process::exit_now(1);
+    }
+    if let Some(done) = done {
+        // SAFETY: a handler must call this with the data that it was given. It has no results to pass on.
+        unsafe { done(0, null_mut(), 0, null_mut(), null_mut(), data) }
+    }
+}
+
+extern "C" fn registered(_: c_int, _: usize, _: Opaque) {}
 
 /// `pmix_proc_t`.
 #[repr(C)]
@@ -59,6 +94,7 @@ struct Functions {
     get: unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, *mut *mut Value) -> c_int,
     abort: unsafe extern "C" fn(c_int, *const c_char, *const Proc, usize) -> c_int,
     finalize: unsafe extern "C" fn(*const Info, usize) -> c_int,
+    register: unsafe extern "C" fn(*const c_int, usize, *const Info, usize, Notify, Registered, Opaque),
     error_string: unsafe extern "C" fn(c_int) -> *const c_char,
 }
 
@@ -76,6 +112,7 @@ impl Functions {
                 get: library.function(c"PMIx_Get", None)?,
                 abort: library.function(c"PMIx_Abort", None)?,
                 finalize: library.function(c"PMIx_Finalize", None)?,
+                register: library.function(c"PMIx_Register_event_handler", None)?,
                 error_string: library.function(c"PMIx_Error_string", None)?,
             })
         }
@@ -114,6 +151,9 @@ impl Pmix {
         // SAFETY: `me` is there to be filled in, and there are no directives.
         let status = unsafe { (client.call.init)(&mut client.me, null(), 0) };
         client.check("PMIx_Init", status)?;
+        let (codes, count) = (LOST_CONNECTION.as_ptr(), LOST_CONNECTION.len());
+        // SAFETY: the codes are only read, and last for ever. There are no directives.
+        unsafe { (client.call.register)(codes, count, null(), 0, orphaned, registered, null_mut()) };
         let size = client.get(RANK_WILDCARD, c"pmix.job.size")?;
         client.size = u32::from_ne_bytes(size.try_into().unwrap_or_default()) as usize;
         if client.rank() >= client.size {
@@ -132,9 +172,11 @@ impl Pmix {
         }
         // SAFETY: the function gives a static C string for any status.
         let cause = unsafe { text((self.call.error_string)(status)) };
-        Err(Error::launch(format!(
-            "{function} failed: {cause}. If the launcher has a PMIx library of its own, set PGAS_PMIX to its path."
-        )))
+        let advice = match function {
+            "PMIx_Fence" => "Another PE may have died.",
+            _ => "If the launcher has a PMIx library of its own, set PGAS_PMIX to its path.",
+        };
+        Err(Error::launch(format!("{function} failed: {cause}. {advice}")))
     }
 
     /// The bytes of a number or a byte object.
@@ -177,6 +219,14 @@ impl Boot for Pmix {
         self.me.rank as usize
     }
 
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn is_foreign(&self) -> bool {
+        true
+    }
+
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         let key = CString::new(format!("pgas.{}", self.gathers.fetch_add(1, Ordering::Relaxed))).unwrap();
         let value =
@@ -194,6 +244,7 @@ impl Boot for Pmix {
     }
 
     fn finish(&self) -> Result<()> {
+        FINISHING.store(true, Ordering::Relaxed);
         // SAFETY: the library is initialised, and there are no directives.
         self.check("PMIx_Finalize", unsafe { (self.call.finalize)(null(), 0) })
     }

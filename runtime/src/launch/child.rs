@@ -5,6 +5,8 @@ use super::{Launch, Output, Stream};
 use crate::boot::{Line, MAX_VALUE};
 use crate::error::{OrCannot, Result};
 use crate::os::process;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use std::io::Write;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -64,8 +66,10 @@ impl Child {
         }
     }
 
+    /// The requests that have come, without any stray bytes that were written before them.
     pub fn requests(&mut self) -> Vec<Line> {
-        String::from_utf8_lossy(&self.requests.read()).lines().map(|line| Line(line.to_owned())).collect()
+        let request = |line: &str| Some(Line(line[line.rfind("cmd=")?..].to_owned()));
+        String::from_utf8_lossy(&self.requests.read()).lines().filter_map(request).collect()
     }
 
     /// A PE that cannot take its reply is dead, which `reap` will find.
@@ -84,6 +88,13 @@ impl Child {
 
     pub fn is_exiting(&self) -> bool {
         self.status.is_none() && self.requests.descriptor().is_none()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // Once it is reaped, its id may be another process's.
+        if !self.has_exited() {
+            let _ = kill(Pid::from_raw(self.process.id() as i32), signal);
+        }
     }
 
     pub fn kill(&mut self) {

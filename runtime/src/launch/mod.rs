@@ -5,18 +5,23 @@ mod lines;
 mod server;
 
 use crate::error::{Error, OrCannot, Result};
-use crate::os::cpus;
+use crate::os::{cpus, process, signals};
 use crate::settings::MAX_LAUNCHED_PES;
 use child::Child;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use server::Server;
+use server::{Demand, Server};
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
+
+/// How often every PE is looked at, whether or not it has written anything.
+const ROUND: Duration = Duration::from_millis(100);
+/// How long PEs that handle SIGINT or SIGTERM have to end by themselves.
+const NOTICE: Duration = Duration::from_secs(2);
 
 /// A job to start.
 #[derive(Default)]
@@ -60,19 +65,26 @@ pub(crate) enum Ending {
 
 impl Launch {
     /// Runs the job with its output on ours, and gives the status to exit with.
+    ///
+    /// SIGINT and SIGTERM are passed on to the PEs, and end this process once they are gone.
     pub fn run(&self) -> Result<u8> {
+        signals::catch_interruptions();
         let ending = self.supervise(&mut |_, stream, lines| match stream {
             Stream::Stdout => {
                 std::io::stdout().write_all(lines).and_then(|()| std::io::stdout().flush()).is_ok()
             }
             Stream::Stderr => std::io::stderr().write_all(lines).is_ok(),
         })?;
+        if let Some((signal, _)) = signals::interruption() {
+            process::say(&format!("pgas: the launcher got {signal}, and has ended the job\n"));
+            signals::die_by(signal);
+        }
         Ok(match ending {
             Ending::Finished(_) => 0,
             Ending::Aborted(status) => status,
             Ending::TimedOut => 124,
             Ending::Died { status, report } => {
-                let _ = writeln!(std::io::stderr(), "pgas: {report}");
+                process::say(&format!("pgas: {report}\n"));
                 status
             }
         })
@@ -103,10 +115,16 @@ impl Launch {
 
     fn watch(&self, children: &mut [Child], output: &mut Output<'_>) -> Result<Ending> {
         let mut server = Server::new(self.pes);
-        let started = Instant::now();
+        let mut deadline = self.deadline.and_then(|time| Instant::now().checked_add(time));
+        let (mut last_round, mut interrupted) = (Instant::now(), false);
         loop {
+            if let Some((signal, from_terminal)) = signals::interruption().filter(|_| !interrupted) {
+                (interrupted, deadline) = (true, Some(Instant::now() + NOTICE));
+                children.iter().filter(|_| !from_terminal).for_each(|child| child.signal(signal));
+            }
             // A dying PE closes its socket an instant before it can be reaped.
-            let timeout: u8 = if children.iter().any(Child::is_exiting) { 1 } else { 100 };
+            let timeout: u8 =
+                if children.iter().any(Child::is_exiting) { 1 } else { ROUND.as_millis() as u8 };
             let (owners, mut fds): (Vec<usize>, Vec<PollFd<'_>>) = (children.iter().enumerate())
                 .flat_map(|(pe, child)| {
                     child.descriptors().map(move |fd| (pe, PollFd::new(fd, PollFlags::POLLIN)))
@@ -116,17 +134,25 @@ impl Launch {
                 Err(nix::Error::EINTR) => continue,
                 ready => ready.or_cannot("wait for the PEs")?,
             };
-            let mut active = vec![ready == 0; self.pes];
+            // A PE's children may keep its pipes open when it dies.
+            let everybody = ready == 0 || last_round.elapsed() > ROUND;
+            if everybody {
+                last_round = Instant::now();
+            }
+            let mut active = vec![everybody; self.pes];
             owners.iter().zip(&fds).for_each(|(&pe, fd)| active[pe] |= fd.any() != Some(false));
 
             for pe in (0..self.pes).filter(|&pe| active[pe]) {
                 let exited = children[pe].reap();
                 children[pe].forward(output);
                 for request in children[pe].requests() {
-                    if let Some(status) =
-                        server.serve(pe, &request, &mut |to, reply| children[to].reply(reply))
-                    {
-                        return Ok(Ending::Aborted(status));
+                    match server.serve(pe, &request, &mut |to, reply| children[to].reply(reply)) {
+                        Some(Demand::Abort(status)) => return Ok(Ending::Aborted(status)),
+                        Some(Demand::Say(line)) => {
+                            children[pe].forward(output);
+                            output(pe, Stream::Stderr, line.as_bytes());
+                        }
+                        None => {}
                     }
                 }
                 if let Some(status) = exited.filter(|status| !status.success()) {
@@ -142,7 +168,7 @@ impl Launch {
             if children.iter().all(Child::has_exited) {
                 return Ok(Ending::Finished((0..self.pes).filter(|&pe| server.has_finished(pe)).count()));
             }
-            if self.deadline.is_some_and(|deadline| started.elapsed() > deadline) {
+            if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return Ok(Ending::TimedOut);
             }
         }

@@ -1,7 +1,16 @@
 //! The server side of PMI-1.
 
-use crate::boot::Line;
+use crate::boot::{Line, MAX_VALUE, OUR_STORE};
+use crate::report::stall::fold_ranges;
 use std::collections::HashMap;
+
+/// What a PE wants of the launcher, beyond a reply.
+pub(super) enum Demand {
+    /// To end the job with this status.
+    Abort(u8),
+    /// To add this line to its standard error.
+    Say(String),
+}
 
 pub(super) struct Server {
     store: HashMap<String, String>,
@@ -29,14 +38,17 @@ impl Server {
         self.finished[pe]
     }
 
-    /// Answers one request. Gives the job's status if it was an abort. A line that is no request is ignored.
-    pub fn serve(&mut self, pe: usize, request: &Line, reply: &mut dyn FnMut(usize, &str)) -> Option<u8> {
+    /// Answers one request. A line that is no request is ignored.
+    pub fn serve(&mut self, pe: usize, request: &Line, reply: &mut dyn FnMut(usize, &str)) -> Option<Demand> {
         match request.field("cmd")? {
             "init" => {
                 (self.in_use, self.finished[pe]) = (true, false);
                 reply(pe, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0");
             }
-            "get_my_kvsname" => reply(pe, "cmd=my_kvsname kvsname=pgas"),
+            "get_maxes" => {
+                reply(pe, &format!("cmd=maxes kvsname_max=256 keylen_max=64 vallen_max={MAX_VALUE}"))
+            }
+            "get_my_kvsname" => reply(pe, &format!("cmd=my_kvsname kvsname={OUR_STORE}")),
             "put" => {
                 self.store.insert(request.field("key")?.to_owned(), request.field("value")?.to_owned());
                 reply(pe, "cmd=put_result rc=0");
@@ -57,7 +69,15 @@ impl Server {
                 reply(pe, "cmd=finalize_ack");
             }
             "abort" => {
-                return Some(request.field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1));
+                return Some(Demand::Abort(
+                    request.field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1),
+                ));
+            }
+            "name_absentees" => {
+                let absent: Vec<usize> =
+                    (0..self.in_barrier.len()).filter(|&pe| !self.in_barrier[pe]).collect();
+                let line = format!("  PE {} not arrived\n", fold_ranges(&absent));
+                return (absent.len() < self.in_barrier.len()).then_some(Demand::Say(line));
             }
             other => reply(pe, &format!("cmd={other}_result rc=-1 msg=pgas_run_starts_only_pgas_programs")),
         }

@@ -35,7 +35,7 @@ impl<'a> Port<'a> {
         if holding {
             self.pe.service.wake();
         }
-        Some(result.unwrap_or_else(|error| self.pe.fail(&error.to_string())))
+        Some(result.unwrap_or_else(|error| self.pe.lose_network(&error.to_string())))
     }
 
     /// Repeats `attempt` until it succeeds, making progress in between.

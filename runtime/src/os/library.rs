@@ -1,12 +1,13 @@
 //! Shared libraries, loaded at run time and never unloaded.
 #![allow(unsafe_code)]
 
+use super::signals::Action;
+use nix::sys::signal::Signal::{self, *};
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::NonNull;
 
 /// Signals whose handlers Debian's libfabric replaces as it loads, which would turn a crash into exit status 1.
-const GUARDED: [i32; 6] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGINT, libc::SIGTERM];
+const GUARDED: [Signal; 6] = [SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM];
 
 pub(crate) struct Library(NonNull<c_void>);
 
@@ -14,20 +15,10 @@ impl Library {
     /// Loads `path`, leaving signal handlers as they were. The error is the loader's message.
     pub fn open(path: &str, flags: i32) -> Result<Self, String> {
         let path = CString::new(path).map_err(|error| error.to_string())?;
-        // SAFETY: `sigaction` is plain data that the first call fills in and the second puts back. The path is a C
-        // string, and names a library that the system or the user vouches for.
-        let handle = unsafe {
-            let saved = GUARDED.map(|signal| {
-                let mut action: libc::sigaction = std::mem::zeroed();
-                libc::sigaction(signal, std::ptr::null(), &mut action);
-                (signal, action)
-            });
-            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | flags);
-            for (signal, action) in saved {
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-            }
-            handle
-        };
+        let saved = GUARDED.map(Action::current);
+        // SAFETY: the path is a C string, and names a library that the system or the user vouches for.
+        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | flags) };
+        saved.iter().for_each(Action::install);
         NonNull::new(handle).map(Self).ok_or_else(last_error)
     }
 

@@ -5,3 +5,4 @@ pub(crate) mod environment;
 pub(crate) mod identity;
 pub(crate) mod library;
 pub(crate) mod process;
+pub(crate) mod signals;

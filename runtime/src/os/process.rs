@@ -1,12 +1,13 @@
 //! Starting and ending processes.
 #![allow(unsafe_code)]
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::{prctl, signal::Signal};
 use nix::unistd::{Pid, getpid, getppid};
 use std::ffi::{c_int, c_void};
 use std::io::{self, Write};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -44,6 +45,33 @@ pub(crate) fn adopt(inherited: RawFd) -> io::Result<OwnedFd> {
     }
 }
 
+/// Runs `open`, and makes the sockets and event descriptors that it has opened close-on-exec. Neither libfabric nor
+/// PMIx does so itself, and a child that outlived the job would keep them open.
+pub(crate) fn hiding_from_children<R>(open: impl FnOnce() -> R) -> R {
+    let list = || -> Vec<(RawFd, String)> {
+        let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+        let describe = |entry: std::fs::DirEntry| {
+            let target = std::fs::read_link(entry.path()).ok()?.into_os_string().into_string().ok()?;
+            let fd = entry.file_name().to_str()?.parse().ok()?;
+            (target.starts_with("socket:") || target.starts_with("anon_inode:")).then_some((fd, target))
+        };
+        entries.filter_map(describe).collect()
+    };
+    let before: std::collections::HashSet<_> = list().into_iter().collect();
+    let result = open();
+    for (fd, _) in list().into_iter().filter(|descriptor| !before.contains(descriptor)) {
+        // SAFETY: setting a descriptor's flags touches no memory.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+    result
+}
+
+/// Whether the other end of `socket` is closed.
+pub(crate) fn has_hung_up(socket: BorrowedFd<'_>) -> bool {
+    let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);
+    poll(&mut [PollFd::new(socket, hang_up)], PollTimeout::ZERO) == Ok(1)
+}
+
 /// Calls `hook` with the status when the process calls `exit`.
 pub(crate) fn on_exit(hook: extern "C" fn(c_int, *mut c_void)) {
     unsafe extern "C" {
@@ -53,12 +81,33 @@ pub(crate) fn on_exit(hook: extern "C" fn(c_int, *mut c_void)) {
     unsafe { on_exit(hook, std::ptr::null_mut()) };
 }
 
+/// Writes to standard error, in one piece if it can. It takes no lock and does not allocate.
+pub(crate) fn say(text: &str) {
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        // SAFETY: the pointer and the length are those of a slice.
+        match unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) } {
+            written @ 1.. => rest = &rest[written as usize..],
+            -1 if nix::Error::last() == nix::Error::EINTR => {}
+            _ => return,
+        }
+    }
+}
+
 /// Writes `report` as the process's last words, and waits briefly for the launcher to read all output, since some
 /// launchers drop what is still in the pipes when a job is aborted. Whatever blocks, the process dies within 4 s.
 pub(crate) fn last_words(report: &str) {
     nix::unistd::alarm::set(4);
-    let _ = io::stderr().write_all(report.as_bytes());
-    let _ = io::stdout().flush();
+    // Any thread may be holding a stream's lock for good, so a new one tries.
+    let (flushing, flushed) = std::sync::mpsc::channel::<()>();
+    let _ = std::thread::Builder::new().spawn(move || {
+        // SAFETY: null stands for every stream of the C library.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        let _ = io::stdout().flush();
+        drop(flushing);
+    });
+    let _ = flushed.recv_timeout(Duration::from_millis(500));
+    say(report);
     let unread = |fd: RawFd| {
         let mut bytes: c_int = 0;
         // SAFETY: `stat` is plain data for `fstat` to fill, and FIONREAD writes one `int`.

@@ -23,7 +23,7 @@ use crate::sync::Mutex;
 use crate::team::members::Tables;
 use crate::team::pending::Deferred;
 use std::sync::atomic::AtomicBool;
-use std::sync::{OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) struct Pe {
     pub this: Weak<Pe>,
@@ -35,7 +35,7 @@ pub(crate) struct Pe {
     /// Whether a wait should begin by spinning on memory alone.
     pub spins: bool,
     pub settings: Settings,
-    pub boot: Box<dyn Boot>,
+    pub boot: Arc<dyn Boot>,
     /// Only if the job spans nodes. It is dropped before the segments, which are registered with it.
     pub net: Option<Net>,
     pub segments: Segments,

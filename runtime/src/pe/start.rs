@@ -2,7 +2,7 @@
 
 use super::service::Service;
 use super::{Pe, Seat};
-use crate::boot::Boot;
+use crate::boot::{Boot, Refusal, gather_or_refuse};
 use crate::error::{Error, OrCannot, Result};
 use crate::hash::{Table, hash_of};
 use crate::memory::heap::Heap;
@@ -22,25 +22,12 @@ pub(crate) type Connect<'a> = &'a dyn Fn(bool) -> Result<(Box<dyn Transport>, St
 
 /// What a PE starts from.
 pub(crate) struct Origin<'a> {
-    pub boot: Box<dyn Boot>,
+    pub boot: Arc<dyn Boot>,
     pub settings: Settings,
     pub host: u64,
     /// The longest that a segment may be.
     pub max_segment: usize,
     pub connect: Connect<'a>,
-}
-
-/// Why a PE did not start.
-pub(crate) struct Refusal {
-    pub error: Error,
-    /// Whether another PE has the same error, and is the one to print it.
-    pub echo: bool,
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self { error, echo: false }
-    }
 }
 
 /// What each PE tells the others first.
@@ -103,7 +90,8 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
     let fullest = seats.iter().map(|seat| seat.index as usize + 1).max().unwrap_or(1);
     let addresses = cards.iter().map(|card| card.addresses).min().unwrap_or(0);
     let len = Segments::len_within(addresses, fullest).min(max_segment);
-    let segments = map_node(&cards, &seats, rank, listener, len)?;
+    let segments = map_node(&cards, &seats, rank, listener, len)
+        .map_err(|error| Error::launch(format!("PE {rank}: {error}")))?;
     let net = seats.iter().any(|seat| seat.node != 0).then(|| {
         let one_host = seats.iter().all(|seat| seat.host == 0);
         join_network(&*boot, connect(one_host), &segments, cards[0].secret)
@@ -146,7 +134,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
 
 fn exchange_cards(boot: &dyn Boot, mine: Card) -> Result<Vec<Card>, Refusal> {
     let cards: Vec<Option<Card>> =
-        boot.all_gather(&mine.to_bytes())?.iter().map(|card| Card::from_bytes(card)).collect();
+        gather_or_refuse(boot, Ok(mine.to_bytes()))?.iter().map(|card| Card::from_bytes(card)).collect();
     let odd_one =
         |field: fn(Card) -> u64| cards.iter().position(|card| card.map(field) != cards[0].map(field));
     let reason = if let Some(pe) = odd_one(|card| card.build) {
@@ -209,20 +197,15 @@ fn join_network(
     secret: u64,
 ) -> Result<Net, Refusal> {
     let listening = transport.and_then(|(transport, name)| Ok((Listening::new(transport, segments)?, name)));
-    let mut mine = Vec::new();
-    match &listening {
-        Ok((listening, name)) => mine.pack_bytes(name.as_bytes()).extend(listening.address()),
-        Err(error) => mine.pack_bytes(&[]).extend(error.to_string().bytes().take(490)),
-    }
-    let all = boot.all_gather(&mine)?;
+    let mine = listening.as_ref().map_err(Error::clone).map(|(listening, name)| {
+        let mut mine = Vec::new();
+        mine.pack_bytes(name.as_bytes()).extend(listening.address());
+        mine
+    });
+    let all = gather_or_refuse(boot, mine)?;
     let (names, rests): (Vec<_>, Vec<_>) = (all.iter().map(Vec::as_slice))
         .map(|mut bytes| (String::from_utf8_lossy(bytes.unpack_bytes().unwrap_or_default()), bytes.to_vec()))
         .unzip();
-    if let Some(pe) = names.iter().position(|name| name.is_empty()) {
-        let own = listening.err().filter(|_| pe == boot.rank()).map(|error| error.to_string());
-        let cause = own.unwrap_or_else(|| String::from_utf8_lossy(&rests[pe]).into());
-        return Err(Refusal { error: Error::network(format!("PE {pe}: {cause}")), echo: pe != boot.rank() });
-    }
     if let Some(pe) = names.iter().position(|name| *name != names[0]) {
         let reason = format!(
             "PE 0 chose the provider {}, and PE {pe} chose {}. Set PGAS_PROVIDER.",

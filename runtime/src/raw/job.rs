@@ -2,10 +2,10 @@
 
 use super::Space;
 use super::exit::Exit;
+use crate::boot::Refusal;
 use crate::error::{Error, Result};
 use crate::job::{Duties, become_pe, explain, leave, take_up_duties};
 use crate::os::process;
-use crate::pe::start::Refusal;
 use crate::pe::{Awaited, Pe, Site};
 use crate::sync::Mutex;
 use crate::team::{Closing, Team};

@@ -7,18 +7,34 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::Duration;
 
-/// How long a PE waits for PE 0's word on who reports, and how long it waits for that PE to end the job.
-const CLAIM_TIME: Duration = Duration::from_secs(1);
-const GRACE: Duration = Duration::from_secs(2);
+/// How long a PE waits before it reports what may only follow from another's death: that PE 0 does not say who is to
+/// report, or that the network has failed. Open MPI takes a second to stop the survivors.
+const AFTERMATH: Duration = Duration::from_secs(2);
+/// How long a PE waits for the one that reports to end the job. If it exited first, the report might never show.
+pub(crate) const GRACE: Duration = Duration::from_secs(10);
 
 impl Pe {
     /// Prints `report` and ends the job with `status`, unless another PE or thread is ending it already.
     #[cold]
     pub fn end_job(&self, status: u8, report: &str) -> ! {
+        self.await_turn_to_report();
+        self.boot.abort(status, &format!("pgas: {report}\n"))
+    }
+
+    /// Returns at once in the first thread of the job to fail. The others are killed while they wait here.
+    pub fn await_turn_to_report(&self) {
         if self.boot.scheduler().is_none() && !self.claim_report() {
             std::thread::sleep(GRACE);
         }
-        self.boot.abort(status, &format!("pgas: {report}\n"))
+    }
+
+    /// Ends the job because the network has failed, unless the cause is a dead PE, which the launcher reports.
+    #[cold]
+    pub fn lose_network(&self, cause: &str) -> ! {
+        if self.boot.scheduler().is_none() {
+            std::thread::sleep(AFTERMATH);
+        }
+        self.fail(cause)
     }
 
     /// Ends the job because of something that went wrong on this PE.
@@ -30,7 +46,6 @@ impl Pe {
     /// Whether this thread is the first in the job to fail, or cannot find out.
     fn claim_report(&self) -> bool {
         if self.reports.failing.swap(true, Ordering::Relaxed) {
-            std::thread::sleep(CLAIM_TIME);
             return false;
         }
         let Some(pe) = self.this.upgrade().filter(|pe| !pe.finished.load(Ordering::Relaxed)) else {
@@ -43,7 +58,7 @@ impl Pe {
             let _ =
                 sender.send(pe.fetch(Site::here("a report"), word, Atomic::new(Op::Swap, Kind::U64, 1)) == 0);
         };
-        std::thread::Builder::new().spawn(ask).is_err() || receiver.recv_timeout(CLAIM_TIME).unwrap_or(true)
+        std::thread::Builder::new().spawn(ask).is_err() || receiver.recv_timeout(AFTERMATH).unwrap_or(true)
     }
 
     /// Runs `body`, and ends the job if it unwinds: others would wait for this PE forever, or the network would go on

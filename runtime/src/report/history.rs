@@ -149,7 +149,10 @@ impl History {
         match text.strip_prefix('!') {
             _ if number == 0 => "has called no collective".to_owned(),
             // Not a call, and so with no place in the program.
-            Some(event) => event.to_owned(),
+            Some(event) if number == 1 || text_of(self.entry(number - 1)).starts_with('!') => {
+                event.to_owned()
+            }
+            Some(event) => format!("{event}, after it had {}", self.describe(number - 1)),
             None => format!("called {text} at {}", entry.at.load()),
         }
     }

@@ -9,7 +9,7 @@ use crate::team::WORLD;
 use std::time::{Duration, Instant};
 
 /// How long a PE that has seen a mismatch waits for the other side's account.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Pe {
     /// Asks `peer` to compare its calls on `team` with ours.
@@ -61,9 +61,12 @@ impl Pe {
         let ours = self.reports.history(team).map_or(String::new(), |history| history.describe(number));
         let mut sides = [(self.rank, ours.as_str()), (peer, theirs)];
         sides.sort_unstable();
+        let call = |side: usize| sides[side].1.rsplit_once(" at ").map_or(sides[side].1, |(call, _)| call);
+        let hint =
+            if call(0) == call(1) { "\n  They differ in the arrays or offsets that they gave." } else { "" };
         let sides = sides.map(|(pe, account)| format!("\n  PE {pe} {account}")).concat();
         let team = if team == WORLD { "the world team" } else { "a team" };
         let rule = "Every member must make the same collective calls, in the same order and with the same arguments.";
-        self.end_job(1, &format!("collective mismatch, in call {number} on {team}:{sides}\n  {rule}"))
+        self.end_job(1, &format!("collective mismatch, in call {number} on {team}:{sides}{hint}\n  {rule}"))
     }
 }

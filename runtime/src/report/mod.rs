@@ -4,6 +4,9 @@ mod ending;
 pub(crate) mod history;
 mod mismatch;
 pub(crate) mod stall;
+pub(crate) mod startup;
+
+pub(crate) use ending::GRACE;
 
 use crate::hash::Table;
 use crate::mail::{Head, Subject};

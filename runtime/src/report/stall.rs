@@ -1,19 +1,22 @@
 //! Reporting waits that last too long.
 //!
-//! A wait registers itself here after a second. When one has lasted `PGAS_STALL`, its PE's service thread asks every
+//! A wait registers itself here after half a second. When one has lasted `PGAS_STALL`, its PE's service thread asks every
 //! PE what it is doing, and prints the answers. A PE that is asked leaves the report to the asker, and of two that ask
 //! at once the lower goes on, so there is one report. No answer is needed: silence is reported too.
 
 use crate::mail::{Head, Subject};
+use crate::os::process;
 use crate::pe::{Awaited, Pe};
+use crate::settings::Settings;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-const DEFAULT_STALL: Duration = Duration::from_secs(60);
-/// How long a wait lasts before it is registered and compares notes, and how long answers may take.
+/// How long a wait lasts before it compares notes.
 const SECOND: Duration = Duration::from_secs(1);
+/// How long answers may take. The asker may have to connect to every PE first.
+const ANSWER_TIME: Duration = Duration::from_secs(3);
 
 struct Wait {
     since: Instant,
@@ -53,14 +56,10 @@ impl Drop for Ticket<'_> {
 }
 
 impl Pe {
-    fn stall_time(&self) -> Duration {
-        self.settings.stall.unwrap_or(DEFAULT_STALL)
-    }
-
     /// Called again and again by a thread that has waited `since` then.
     pub fn watch_wait<'a>(&'a self, awaited: Awaited<'_>, since: Instant, ticket: &mut Option<Ticket<'a>>) {
         let waited = since.elapsed();
-        if waited < SECOND.min(self.stall_time()).min(self.settings.timeout.unwrap_or(SECOND)) / 2 {
+        if waited < SECOND.min(self.settings.stall_time()).min(self.settings.timeout.unwrap_or(SECOND)) / 2 {
             return;
         }
         let ticket = ticket.get_or_insert_with(|| {
@@ -119,14 +118,15 @@ impl Pe {
     /// Called by the service thread. Starts a survey that is due, and reports one that is over.
     pub fn watch_stalls(&self) {
         let mut stalls = self.reports.stalls.lock();
-        let is_over =
-            |survey: &mut Survey| survey.answers.len() == self.size() || survey.started.elapsed() > SECOND;
+        let is_over = |survey: &mut Survey| {
+            survey.answers.len() == self.size() || survey.started.elapsed() > ANSWER_TIME
+        };
         if let Some(survey) = stalls.survey.take_if(is_over) {
             let still_waiting = !stalls.waits.is_empty();
             drop(stalls);
             return match self.stall_report(&survey) {
                 report if survey.fatal && still_waiting => self.end_job(1, &report),
-                report if !survey.fatal => eprintln!("pgas: {report}"),
+                report if !survey.fatal => process::say(&format!("pgas: {report}\n")),
                 _ => {}
             };
         }
@@ -137,8 +137,8 @@ impl Pe {
             waits.map(|wait| wait.since.elapsed().saturating_sub(head_start)).max().unwrap_or_default()
         };
         let fatal = self.settings.timeout.is_some_and(|timeout| longest(false) >= timeout);
-        let just_asked = stalls.asked.is_some_and(|asked| asked.elapsed() < SECOND);
-        if stalls.survey.is_some() || just_asked || !fatal && longest(true) < self.stall_time() {
+        let just_asked = stalls.asked.is_some_and(|asked| asked.elapsed() < ANSWER_TIME);
+        if stalls.survey.is_some() || just_asked || !fatal && longest(true) < self.settings.stall_time() {
             return;
         }
         let (waited, answers) = (longest(false) + head_start, [(self.rank, self.status(&stalls))].into());
@@ -153,8 +153,10 @@ impl Pe {
     fn stall_report(&self, survey: &Survey) -> String {
         let mut groups: Vec<(&str, Vec<usize>)> = Vec::new();
         for pe in 0..self.size() {
-            let status =
-                survey.answers.get(&pe).map_or("unreachable: no answer within a second", String::as_str);
+            let status = survey
+                .answers
+                .get(&pe)
+                .map_or("unreachable: stopped, or cut off by the network", String::as_str);
             match groups.iter_mut().find(|group| group.0 == status) {
                 Some(group) => group.1.push(pe),
                 None => groups.push((status, vec![pe])),
@@ -165,19 +167,21 @@ impl Pe {
         for (status, pes) in groups {
             let _ = write!(report, "\n  PE {} {status}", fold_ranges(&pes));
         }
-        report
-            + match self.settings.timeout {
-                _ if survey.fatal => "\n  PGAS_TIMEOUT has passed, so the job ends.",
-                Some(_) => "\n  The job goes on until PGAS_TIMEOUT has passed.",
-                None => {
-                    "\n  The job goes on. PGAS_TIMEOUT would end it, and PGAS_STALL sets when this is reported."
-                }
-            }
+        format!("{report}\n  {}", outlook(&self.settings, survey.fatal))
+    }
+}
+
+/// The last line of a report.
+pub(super) fn outlook(settings: &Settings, fatal: bool) -> &'static str {
+    match settings.timeout {
+        _ if fatal => "PGAS_TIMEOUT has passed, so the job ends.",
+        Some(_) => "The job goes on until PGAS_TIMEOUT has passed.",
+        None => "The job goes on. PGAS_TIMEOUT would end it, and PGAS_STALL sets when this is reported.",
     }
 }
 
 /// Rising numbers, as in "0-3, 7".
-fn fold_ranges(numbers: &[usize]) -> String {
+pub(crate) fn fold_ranges(numbers: &[usize]) -> String {
     let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

@@ -127,7 +127,7 @@ impl Sim {
         };
         let connect =
             |_| Ok((Box::new(endpoint::Link(probe.clone(), traits)) as Box<dyn Transport>, "sim".to_owned()));
-        let (boot, host) = (Box::new(probe.clone()), self.nodes[rank] as u64);
+        let (boot, host) = (Arc::new(probe.clone()), self.nodes[rank] as u64);
         let pe = start(Origin {
             boot,
             settings: Settings::default(),
@@ -161,6 +161,10 @@ impl Sim {
 impl Boot for Probe {
     fn rank(&self) -> usize {
         self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.world.lock().pes.len()
     }
 
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {

@@ -31,8 +31,14 @@ impl<'a> Candidate<'a> {
         self.provider != "net"
     }
 
+    /// Whether it works through shared memory, and so cannot reach another host.
+    fn is_local(&self) -> bool {
+        matches!(self.provider, "shm" | "sm2")
+    }
+
     fn is_hardware(&self) -> bool {
         !SOFTWARE.contains(&self.provider)
+            && !self.is_local()
             && !self.provider.ends_with("ofi_rxd")
             && !self.provider.contains("mrail")
     }
@@ -51,7 +57,7 @@ fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Op
             (None, Some(ip)) => ip.is_loopback() == one_host,
             (None, None) => !one_host || named.is_some(),
         };
-        candidate.is_usable() && provider && interface
+        candidate.is_usable() && provider && interface && (one_host || !candidate.is_local())
     };
     let rank = |c: &Candidate<'_>| (!c.is_hardware(), c.provider != TCP, c.ip.is_some_and(|ip| ip.is_ipv6()));
     let (index, chosen) =
@@ -167,6 +173,16 @@ mod tests {
         let mut settings = Settings::default();
         settings.provider = Some("sockets".into());
         assert_eq!(choice(0, &settings, true), None);
+    }
+
+    #[test]
+    fn shared_memory_is_not_used_between_hosts() {
+        let mut settings = Settings::default();
+        settings.provider = Some("shm".into());
+        assert_eq!(
+            [true, false].map(|one_host| choice(0, &settings, one_host)),
+            [Some("shm shm".into()), None]
+        );
     }
 
     #[test]

@@ -49,6 +49,14 @@ impl<T> Object<T> {
         unsafe { (self.ops().bind)(self.fid(), other.fid(), flags) }
     }
 
+    /// Closes it, unless that is done or the provider refuses. Only the drop may follow.
+    fn close(&mut self) {
+        // SAFETY: it is open, and is not used again once it is closed.
+        if !self.0.is_null() && unsafe { (self.ops().close)(self.fid()) } != -FI_EBUSY {
+            self.0 = null_mut();
+        }
+    }
+
     fn enable(&self) -> c_int {
         // SAFETY: it is open, and the command takes no argument.
         unsafe { (self.ops().control)(self.fid(), FI_ENABLE, null_mut()) }
@@ -57,8 +65,7 @@ impl<T> Object<T> {
 
 impl<T> Drop for Object<T> {
     fn drop(&mut self) {
-        // SAFETY: it is open, and is not used again.
-        unsafe { (self.ops().close)(self.fid()) };
+        self.close();
     }
 }
 
@@ -92,6 +99,15 @@ pub(super) struct Domain {
 
 // SAFETY: under FI_THREAD_DOMAIN any thread may call, one at a time, which `&mut` access to the endpoint ensures.
 unsafe impl Send for Domain {}
+
+impl Drop for Domain {
+    /// With `FI_MR_ENDPOINT`, the manual has the endpoint closed before its memory, but a provider may count bound
+    /// memory as a use of the endpoint. Whichever refuses here is closed with the fields.
+    fn drop(&mut self) {
+        self.endpoint.close();
+        self.registrations.iter_mut().flatten().for_each(|registration| registration.0.close());
+    }
+}
 
 impl Domain {
     pub fn open(offer: &Offer, queue_size: usize) -> Result<Self> {
@@ -164,7 +180,8 @@ impl Domain {
     pub fn resolve(&mut self, name: &[u8]) -> Result<Address> {
         let mut address = FI_ADDR_UNSPEC;
         let insert = |address: &mut u64| {
-            // SAFETY: the table is open, and `name` has the length of an address of this provider.
+            // SAFETY: the table is open, and `name` has the length of an address of this provider. For a name that is
+            // a string the manual asks for a pointer to it, but at our API version providers read the string itself.
             unsafe {
                 ((*(*self.addresses.0).ops).insert)(
                     self.addresses.0,
@@ -187,23 +204,27 @@ impl Domain {
     /// # Safety
     /// The memory stays valid until the registration is dropped.
     pub unsafe fn register(&mut self, memory: Source<'_>, access: u64) -> Result<(Registration, Remote)> {
-        // Nothing else keeps other programs on the network out, so the key is hard to guess.
-        let key = identity::random() >> (65 - 8 * self.key_bytes.clamp(1, 8));
-        let (start, mut region) = (memory.as_ptr().cast(), null_mut());
-        // SAFETY: the domain is open, and the caller vouches for the memory.
-        let result = unsafe {
-            ((*(*self.domain.0).mr).reg)(
-                self.domain.fid(),
-                start,
-                memory.len(),
-                access,
-                0,
-                key,
-                0,
-                &mut region,
-                null_mut(),
-            )
+        let (domain, start, mut region) = (self.domain.0, memory.as_ptr().cast(), null_mut());
+        let attempt = |_| {
+            // Nothing else keeps other programs on the network out, so the key is hard to guess.
+            let key = identity::random() >> (65 - 8 * self.key_bytes.clamp(1, 8));
+            // SAFETY: the domain is open, and the caller vouches for the memory.
+            unsafe {
+                ((*(*domain).mr).reg)(
+                    domain.cast(),
+                    start,
+                    memory.len(),
+                    access,
+                    0,
+                    key,
+                    0,
+                    &mut region,
+                    null_mut(),
+                )
+            }
         };
+        // Where keys are short, a random one may be taken.
+        let result = (0..64).map(attempt).find(|&result| result != -FI_ENOKEY).unwrap_or(-FI_ENOKEY);
         self.call.check("fi_mr_reg (see `ulimit -l`)", result)?;
         let region = Object(region);
         if self.binds_memory {
@@ -224,5 +245,26 @@ impl Domain {
             result if result == -FI_EAGAIN => Rest::No,
             _ => Rest::Briefly,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Fabric, is_installed};
+    use super::*;
+    use crate::settings::Settings;
+
+    #[test]
+    fn every_bit_of_a_remote_key_but_the_highest_is_random() {
+        let settings = Settings::from_env().unwrap();
+        if !settings.test_strict && !is_installed(&settings) {
+            return;
+        }
+        let (fabric, memory) = (Fabric::new(&settings, true).unwrap(), [0u8; 64]);
+        let mut domain = Domain::open(&fabric.offer, 16).unwrap();
+        // SAFETY: each registration is dropped at once.
+        let key = |_| unsafe { domain.register(Source::new(&memory), FI_REMOTE_READ) }.unwrap().1.key;
+        let (any, all) = (0..64).map(key).fold((0, u64::MAX), |(any, all), key| (any | key, all & key));
+        assert_eq!((any, all), (u64::MAX >> 1, 0));
     }
 }

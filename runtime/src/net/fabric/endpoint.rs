@@ -239,7 +239,8 @@ impl FabricEndpoint {
             context: self.context(slot),
             data: 0,
         };
-        let flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+        // An atomic that fetches is complete at its target by definition, and cxi does not take the flag with one.
+        let flags = FI_COMPLETION | if fetch { 0 } else { FI_DELIVERY_COMPLETE };
         // SAFETY: all three values are in the slot's buffer. The provider does not keep the message or its vectors.
         let result = unsafe {
             let ops = (*endpoint).atomic;
@@ -293,6 +294,10 @@ impl FabricEndpoint {
             Some(slot) if slot < RECEIVING => self.unposted.push(slot),
             Some(slot) => {
                 handle(Event::Failed(self.pending[slot].ticket, self.domain.call.describe(error.err)))
+            }
+            // An injected message has no slot, but reports its failure all the same.
+            None if found && error.flags & FI_SEND != 0 => {
+                handle(Event::Failed(None, self.domain.call.describe(error.err)))
             }
             None => {}
         }

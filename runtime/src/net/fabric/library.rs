@@ -78,10 +78,15 @@ pub(crate) fn is_installed(settings: &Settings) -> bool {
     Functions::get(settings).is_ok()
 }
 
-/// By default `ofi_rxm` fills 70 MB with receive buffers for each endpoint. Only the environment can change that.
-pub(crate) fn prefer_small_buffers() {
-    const NAME: &str = "FI_OFI_RXM_MSG_RX_SIZE";
-    if std::env::var_os(NAME).is_none() {
-        environment::amend(&[(NAME, Some("128"))]);
-    }
+/// Sets what only the environment can set, unless the user has.
+pub(crate) fn size_queues(pes: usize) {
+    let peers = (2 * pes).to_string();
+    let mut changes = vec![
+        // By default `ofi_rxm` fills 70 MB with receive buffers for each endpoint.
+        ("FI_OFI_RXM_MSG_RX_SIZE", Some("128")),
+        // Its completion queues can overrun with more peers than this, which is 256 by default.
+        ("FI_UNIVERSE_SIZE", Some(&*peers).filter(|_| 2 * pes > 256)),
+    ];
+    changes.retain(|(name, _)| std::env::var_os(name).is_none());
+    environment::amend(&changes);
 }

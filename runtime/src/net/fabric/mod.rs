@@ -7,10 +7,11 @@ mod library;
 mod offers;
 
 pub use choice::{Survey, survey};
-pub(crate) use library::{is_installed, prefer_small_buffers};
+pub(crate) use library::{is_installed, size_queues};
 
 use super::transport::{Endpoint, Traits, Transport};
 use crate::error::Result;
+use crate::os::process::hiding_from_children;
 use crate::settings::{Forced, Settings};
 use offers::Offer;
 use pgas_libfabric_sys::FI_MR_ALLOCATED;
@@ -44,12 +45,14 @@ impl Transport for Fabric {
         Traits {
             combines: cpu_atomics && !self.forced.direct,
             cpu_atomics,
-            pinned: self.offer.needs(FI_MR_ALLOCATED),
+            // cxi pins whatever is registered, in some versions without asking for FI_MR_ALLOCATED.
+            pinned: self.offer.needs(FI_MR_ALLOCATED) || !SOFTWARE.contains(&self.provider()),
             max_transfer: self.offer.max_transfer().min(longest),
         }
     }
 
     fn open(&self) -> Result<Box<dyn Endpoint>> {
-        Ok(Box::new(endpoint::FabricEndpoint::open(&self.offer, self.forced.few_atomics)?))
+        let open = || endpoint::FabricEndpoint::open(&self.offer, self.forced.few_atomics);
+        Ok(Box::new(hiding_from_children(open)?))
     }
 }

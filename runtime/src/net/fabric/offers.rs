@@ -3,6 +3,7 @@
 
 use super::library::Functions;
 use crate::error::{Error, Result};
+use crate::net::transport::MAX_MESSAGE;
 use crate::os::library::text;
 use crate::settings::Forced;
 use pgas_libfabric_sys::*;
@@ -65,7 +66,9 @@ impl Offer {
             call.check("fi_getinfo", result)?;
             let entries = std::iter::successors(list.as_ref(), |entry| entry.next.as_ref());
             let copies = entries.map(|entry| (call.dupinfo)(entry)).filter(|copy| !copy.is_null());
-            let offers = copies.map(|info| Self::adopt(call, info)).collect();
+            let offers = copies.map(|info| Self::adopt(call, info));
+            // Transfers are split at the provider's limit, but messages are not.
+            let offers = offers.filter(|offer| offer.max_transfer() >= MAX_MESSAGE).collect();
             (call.freeinfo)(list);
             Ok(offers)
         }

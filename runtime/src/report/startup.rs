@@ -1,0 +1,64 @@
+//! Reporting a start-up that does not finish.
+//!
+//! The PEs cannot talk to each other yet, and the main thread is blocked on the launcher. So another thread keeps the
+//! time, and the first PE of each host whose time is up reports.
+
+use super::stall::outlook;
+use crate::boot::Boot;
+use crate::hash::hash_of;
+use crate::memory::share;
+use crate::os::process;
+use crate::settings::Settings;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(100);
+/// Starting processes and loading libraries takes time, however short the waits that the user expects later.
+const LEAST: Duration = Duration::from_secs(10);
+
+/// Runs `start`, and meanwhile watches for a stall, a lost PE and a lost launcher.
+pub(crate) fn watching<R>(boot: &dyn Boot, settings: &Settings, start: impl FnOnce() -> R) -> R {
+    std::thread::scope(|scope| {
+        let (_starting, started) = channel();
+        if boot.size() > 1 {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || watch(boot, settings, &started));
+        }
+        start()
+    })
+}
+
+fn watch(boot: &dyn Boot, settings: &Settings, started: &Receiver<()>) {
+    let since = Instant::now();
+    let mut due = [(Some(settings.stall_time()), false), (settings.timeout, true)];
+    let mut claims = Vec::new();
+    while started.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        if boot.lifeline().is_some_and(process::has_hung_up) {
+            process::exit_now(1);
+        }
+        if let Some(pe) = boot.lost_pe() {
+            boot.abort(1, &format!("pgas: {pe} died or exited before it had joined the job\n"));
+        }
+        let waited = since.elapsed();
+        // Of two reports that fall due together, the last says it all.
+        let passed = due
+            .iter_mut()
+            .filter_map(|(time, fatal)| time.take_if(|time| waited >= LEAST.max(*time)).map(|_| *fatal));
+        let Some(fatal) = passed.reduce(|first, second| first | second) else { continue };
+        // A host's PEs have one parent, and only one of them can have a socket of this name.
+        match share::listen(hash_of((std::os::unix::process::parent_id(), fatal))) {
+            Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => continue,
+            claim => claims.push(claim),
+        }
+        process::say(&format!(
+            "pgas: stall: PE {} has waited for {:.1} s in start-up, for every PE to reach `#[pgas::main]` or \
+             `pgas::run`.\n  {}\n",
+            boot.rank(),
+            waited.as_secs_f64(),
+            outlook(settings, fatal)
+        ));
+        boot.name_absentees();
+        if fatal {
+            boot.abort(1, "");
+        }
+    }
+}
