@@ -40,7 +40,8 @@ impl Link {
         let mine = (request.bytes)(self.rank());
         let charged = if request.capped { mine as u64 } else { 0 };
         let charge = pe.heap.lock().charge(charged);
-        let placed = self.place(request, charge);
+        // A member may have looked at the host's memory before another had freed its share. After a vote all have.
+        let placed = self.place(request, charge).or_else(|_| self.place(request, charge));
         let result = placed.clone().and_then(|range| {
             let parts = [range.start..range.start + mine, range.end - TRAILER..range.end];
             let committed = parts.into_iter().try_for_each(|part| self.commit(site, part));
