@@ -72,6 +72,25 @@ impl State {
         self.schedule(time, Happening::Action(Box::new(action)));
     }
 
+    /// Has `bytes` that have left at `sent` wait for `to`'s link, which takes one message at a time. Calls `cross` with
+    /// the time at which they count as having left.
+    fn queue(
+        &mut self,
+        sent: u64,
+        to: usize,
+        bytes: usize,
+        cross: impl FnOnce(&mut Self, u64) + Send + 'static,
+    ) {
+        match (self.network.gap)(bytes) {
+            0 => cross(self, sent),
+            gap => self.at(sent - gap, move |state| {
+                let admitted = sent.max(state.pes[to].intake_free + gap);
+                state.pes[to].intake_free = admitted;
+                cross(state, admitted);
+            }),
+        }
+    }
+
     fn deliver(&mut self, sent: u64, to: usize, arrival: Arrival) {
         let time = sent + self.crossing();
         self.at(time, move |state| {
@@ -150,8 +169,12 @@ impl Endpoint for SimEndpoint {
         self.flying.push(ticket);
         let (atomic, sink) = match operation {
             Operation::Write(data) => {
-                let landed = state.write(sent, to, at, data);
-                state.deliver(landed, me, Arrival::Done(ticket, None));
+                let mut bytes = Vec::new();
+                data.append_to(&mut bytes);
+                state.queue(sent, to, len, move |state, sent| {
+                    let landed = state.write(sent, to, at, Source::new(&bytes));
+                    state.deliver(landed, me, Arrival::Done(ticket, None));
+                });
                 return Ok(true);
             }
             Operation::Read(sink) => (None, Some(sink)),
@@ -166,7 +189,8 @@ impl Endpoint for SimEndpoint {
                 None => memory.source().append_to(&mut fetched),
             }
             let sent = state.occupy_link(to, time, len);
-            state.deliver(sent, me, Arrival::Done(ticket, sink.map(|sink| (sink, fetched))));
+            let done = Arrival::Done(ticket, sink.map(|sink| (sink, fetched)));
+            state.queue(sent, me, len, move |state, sent| state.deliver(sent, me, done));
         });
         Ok(true)
     }
@@ -176,7 +200,8 @@ impl Endpoint for SimEndpoint {
         let Some(sent) = state.depart(self.probe.rank, message.len(), message.len()) else {
             return Ok(false);
         };
-        state.deliver(sent, to as usize, Arrival::Message(message.to_vec()));
+        let (to, arrival) = (to as usize, Arrival::Message(message.to_vec()));
+        state.queue(sent, to, message.len(), move |state, sent| state.deliver(sent, to, arrival));
         Ok(true)
     }
 

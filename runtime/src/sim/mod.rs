@@ -40,7 +40,7 @@ pub struct Network {
     pub latency: u64,
     /// The time that a PE spends on sending a message, and on receiving one.
     pub overhead: u64,
-    /// How long a message of so many bytes keeps its sender's link busy.
+    /// How long a message of so many bytes keeps its sender's link busy, and its receiver's.
     pub gap: fn(usize) -> u64,
     /// Whether operations are also delayed at random, split and refused.
     pub hostile: bool,

@@ -30,8 +30,9 @@ pub(super) enum Happening {
 pub(super) struct SimPe {
     node: usize,
     pub clock: u64,
-    /// When its link is free again.
+    /// When its link is free again: outwards, and inwards.
     pub link_free: u64,
+    pub intake_free: u64,
     pub traffic: Traffic,
     /// Whether it is running, has its turn in the queue, or has left.
     awake: bool,
