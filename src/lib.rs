@@ -29,7 +29,7 @@
 
 /// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.
 pub use bytemuck::Pod;
-pub use pgas_collectives::{Collectives, sparse, upc};
+pub use pgas_collectives::{Collectives, logp, sparse, upc};
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
 pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,

@@ -3,6 +3,7 @@
 
 mod bench;
 mod info;
+mod logp;
 mod plot;
 mod run;
 
@@ -17,6 +18,8 @@ enum Command {
     /// Show the version, the launcher, the network providers and the settings
     Info,
     Bench(bench::Command),
+    #[command(subcommand)]
+    Logp(logp::Logp),
 }
 
 fn main() -> ExitCode {
@@ -26,6 +29,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Info => info::show(),
         Command::Bench(bench) => bench.execute(inner_command.unwrap_or_default()),
+        Command::Logp(logp) => logp.execute(),
     }
 }
 

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod everyday;
+pub mod logp;
 mod messages;
 mod movement;
 pub mod sparse;

@@ -6,7 +6,7 @@ use std::fmt;
 /// A `Result` whose error is [`Error`] unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a job could not start, or memory could not be had.
+/// Why a job could not start, or memory or a LogP model could not be had.
 ///
 /// A collective that fails gives the same error to every member. `Debug` prints what `Display` does, so that the
 /// message survives `unwrap` and a return from `main`.
@@ -61,6 +61,13 @@ pub enum Error {
         /// What happened, and what to do.
         reason: String,
     },
+    /// A LogP model cannot be measured, made, loaded or saved.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    LogP {
+        /// What is wrong, and in a file on which line.
+        reason: String,
+    },
 }
 
 /// The limit behind an [`Error::OutOfMemory`].
@@ -102,6 +109,10 @@ impl fmt::Debug for Error {
 impl Error {
     pub(crate) fn launch(reason: impl Into<String>) -> Self {
         Self::Launch { reason: reason.into() }
+    }
+
+    pub(crate) fn logp(reason: impl Into<String>) -> Self {
+        Self::LogP { reason: reason.into() }
     }
 
     pub(crate) fn network(reason: impl Into<String>) -> Self {

@@ -176,6 +176,7 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Arc<Pe>, Refu
 pub(crate) fn live<R: Outcome>(pe: &Arc<Pe>, main: impl FnOnce(&mut Team) -> R) {
     let mut world = Team::world(pe);
     let closing = Closing::new(&world);
+    crate::logp::tuning::share(&mut world);
     if let Err(error) = statics::allocate(&mut world) {
         pe.end_job(1, &format!("the #[shared] statics do not fit: {error}"));
     }

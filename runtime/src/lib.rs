@@ -19,6 +19,7 @@ mod error;
 mod hash;
 mod job;
 mod launch;
+mod logp;
 mod mail;
 mod memory;
 mod net;

@@ -20,6 +20,7 @@ pub struct Settings {
     pub(crate) heap_size: Option<u64>,
     pub(crate) stall: Option<Duration>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) tuning: Option<String>,
     pub(crate) stats: bool,
     pub(crate) test_strict: bool,
     pub(crate) forced: Forced,
@@ -105,6 +106,12 @@ pub const VARIABLES: &[Variable] = &[
         meaning: "seconds of waiting before the job is ended (default: never)",
         takes: "a number of seconds above 0",
         apply: |s, text| seconds(text).map(|time| s.timeout = Some(time)),
+    },
+    Variable {
+        name: "PGAS_TUNING",
+        meaning: "a file from `pgas logp measure` by which to choose algorithms (default: built-in figures)",
+        takes: "a path",
+        apply: |s, text| name(&mut s.tuning, text),
     },
     Variable {
         name: "PGAS_STATS",

@@ -6,6 +6,8 @@ pub use crate::array::statics::{Declared, PGAS_STATICS};
 pub use crate::boot::Launcher;
 pub use crate::job::run_main;
 pub use crate::launch::Launch;
+pub use crate::logp::tuning::tune;
+pub use crate::logp::{Estimate, LogGp, Model, Row};
 pub use crate::mail::MAX_NOTE;
 pub use crate::memory::combine::{combine, spread};
 pub use crate::memory::racy::{Sink, Source};
@@ -59,6 +61,24 @@ pub fn wait_for_time(team: &impl AsRef<Handle>, time: Duration) {
     let pe = &team.as_ref().0.pe;
     pe.boot.scheduler().into_iter().for_each(|scheduler| scheduler.set_alarm(time));
     pe.wait(Awaited::Call(Site::here("wait_for_time")), || (now(team) >= time).then_some(()));
+}
+
+/// Lets [`now`] reach `time` without making progress, as a program that computes does.
+pub fn compute_until(team: &impl AsRef<Handle>, time: Duration) {
+    let pe = &team.as_ref().0.pe;
+    pe.boot.scheduler().into_iter().for_each(|scheduler| scheduler.set_alarm(time));
+    while now(team) < time {
+        match pe.boot.scheduler() {
+            Some(scheduler) => scheduler.pause(true),
+            None if pe.crowded => std::thread::yield_now(),
+            None => {}
+        }
+    }
+}
+
+/// An [`Error::LogP`](crate::Error::LogP).
+pub fn logp_error(reason: String) -> crate::Error {
+    crate::Error::logp(reason)
 }
 
 /// The offsets in `pe`'s part of the elements with these global indices.

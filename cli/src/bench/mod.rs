@@ -5,7 +5,7 @@ mod figure;
 pub mod output;
 mod sparse;
 pub mod table;
-mod timing;
+pub mod timing;
 mod yardstick;
 
 use clap::{Args, Subcommand};

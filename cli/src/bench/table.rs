@@ -34,8 +34,13 @@ pub struct Table {
 
 impl Table {
     pub fn new(world: &Team, columns: &[(&str, usize)]) -> Self {
+        Self { prints: world.rank() == 0, ..Self::without_job(columns) }
+    }
+
+    /// For a command that is not a PE.
+    pub fn without_job(columns: &[(&str, usize)]) -> Self {
         let columns = columns.iter().map(|&(name, width)| (name.to_owned(), width)).collect();
-        Self { columns, rows: Vec::new(), prints: world.rank() == 0 }
+        Self { columns, rows: Vec::new(), prints: true }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -4,7 +4,7 @@ use pgas_runtime::support::{Link, MAX_NOTE, Source, until};
 use std::borrow::Cow;
 
 /// The bytes before a notice's data: its source, its target and its length.
-const HEAD: usize = 16;
+pub(super) const HEAD: usize = 16;
 /// The longest message that fits in one letter with its notice.
 pub(super) const LETTER: usize = MAX_NOTE - HEAD;
 /// The label of a letter that holds one notice.

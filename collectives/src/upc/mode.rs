@@ -63,7 +63,7 @@ impl Mode {
     }
 
     #[inline(always)]
-    pub(super) fn code(self) -> u64 {
+    pub(crate) fn code(self) -> u64 {
         3 * self.entry as u64 + self.exit as u64
     }
 

@@ -36,6 +36,7 @@ pub(crate) struct Pe {
     pub spins: bool,
     pub settings: Settings,
     pub boot: Arc<dyn Boot>,
+    pub tuning: crate::logp::tuning::Tuning,
     /// Only if the job spans nodes. It is dropped before the segments, which are registered with it.
     pub net: Option<Net>,
     pub segments: Segments,

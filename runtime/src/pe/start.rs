@@ -5,6 +5,7 @@ use super::{Pe, Seat};
 use crate::boot::{Boot, Refusal, gather_or_refuse};
 use crate::error::{Error, OrCannot, Result};
 use crate::hash::{Table, hash_of};
+use crate::logp::tuning::Tuning;
 use crate::memory::heap::Heap;
 use crate::memory::segments::Segments;
 use crate::memory::share;
@@ -43,6 +44,8 @@ struct Card {
     socket: u64,
     token: u64,
     secret: u64,
+    /// 1 if it has read `PGAS_TUNING`.
+    tuning: u64,
     /// A bit for each CPU that it may use.
     cpus: [u64; 16],
 }
@@ -58,20 +61,22 @@ impl Card {
             self.socket,
             self.token,
             self.secret,
+            self.tuning,
         ]);
         bytes.pack(self.cpus);
         bytes
     }
 
     fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        let [host, build, settings, addresses, socket, token, secret] = bytes.unpack()?;
-        Some(Self { host, build, settings, addresses, socket, token, secret, cpus: bytes.unpack()? })
+        let [host, build, settings, addresses, socket, token, secret, tuning] = bytes.unpack()?;
+        Some(Self { host, build, settings, addresses, socket, token, secret, tuning, cpus: bytes.unpack()? })
     }
 }
 
 pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
     let Origin { boot, settings, host, max_segment, connect } = origin;
     let rank = boot.rank();
+    let model = Tuning::read(&settings, rank);
     let mut mine = Card {
         host,
         build: identity::build()?,
@@ -80,11 +85,13 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
         socket: identity::random(),
         token: identity::random(),
         secret: identity::random(),
+        tuning: matches!(model, Ok(Some(_))).into(),
         cpus: [0; 16],
     };
     cpus::allowed().into_iter().for_each(|cpu| mine.cpus[cpu / 64 % 16] |= 1 << (cpu % 64));
     let listener = share::listen(mine.socket).or_cannot("open a socket to share the heap")?;
-    let cards = exchange_cards(&*boot, mine)?;
+    let cards = exchange_cards(&*boot, model.clone().map(|_| mine))?;
+    let tuning = Tuning::new(cards[0].tuning == 1, model?);
 
     let seats = seat(&cards.iter().map(|card| card.host).collect::<Vec<_>>(), settings.nodes.unwrap_or(1));
     let fullest = seats.iter().map(|seat| seat.index as usize + 1).max().unwrap_or(1);
@@ -117,6 +124,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
             net.as_ref().is_some_and(|net| net.traits.pinned),
         )),
         settings,
+        tuning,
         boot,
         net,
         segments,
@@ -132,9 +140,9 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
     }))
 }
 
-fn exchange_cards(boot: &dyn Boot, mine: Card) -> Result<Vec<Card>, Refusal> {
+fn exchange_cards(boot: &dyn Boot, mine: Result<Card>) -> Result<Vec<Card>, Refusal> {
     let cards: Vec<Option<Card>> =
-        gather_or_refuse(boot, Ok(mine.to_bytes()))?.iter().map(|card| Card::from_bytes(card)).collect();
+        gather_or_refuse(boot, mine.map(Card::to_bytes))?.iter().map(|card| Card::from_bytes(card)).collect();
     let odd_one =
         |field: fn(Card) -> u64| cards.iter().position(|card| card.map(field) != cards[0].map(field));
     let reason = if let Some(pe) = odd_one(|card| card.build) {

@@ -42,6 +42,7 @@ impl Job {
             let space = space
                 .unwrap_or_else(|error| pe.end_job(1, &format!("the global variables do not fit: {error}")));
             let running = Mutex::new(Some((closing, take_up_duties(&pe)?)));
+            crate::logp::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
             // It comes after the runtime's own hook, and so runs before it.
             process::on_exit(exiting);

@@ -17,8 +17,8 @@ use bytemuck::Pod;
 use std::future::poll_fn;
 use std::ops::Range;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 
 /// The most bytes in a post.
@@ -60,6 +60,8 @@ pub struct Link {
     steps: AtomicU64,
     /// For the collectives: the code of an algorithm that a test or a benchmark has forced on the team, or 0.
     pub forced: AtomicUsize,
+    /// For the collectives: the codes of the algorithms that they have chosen so far.
+    pub choices: OnceLock<Box<[AtomicU8]>>,
 }
 
 /// A future that repeats `ready` until it gives something.
@@ -103,6 +105,7 @@ impl Link {
             known: 0.into(),
             steps: 0.into(),
             forced: 0.into(),
+            choices: OnceLock::new(),
         }
     }
 

@@ -1,0 +1,113 @@
+//! A team's shape and links, and the times of the patterns that algorithms are made of. Times are in seconds.
+
+use super::level::Level;
+use crate::logp::Model;
+use pgas_runtime::support::Link;
+
+/// Reading one more member's post, while others are being fetched.
+const POST: f64 = 15e-9;
+
+/// PEs that are dealt evenly to nodes, each PE with a link of its own.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub(crate) pes: usize,
+    pub(crate) nodes: usize,
+    pub(crate) node: Level<'a>,
+    pub(crate) network: Level<'a>,
+}
+
+/// The distances of the rounds that reach `count` PEs by doubling.
+pub(crate) fn distances(count: usize) -> impl Iterator<Item = usize> {
+    (0..count.next_power_of_two().ilog2()).map(|round| 1 << round)
+}
+
+impl<'a> Machine<'a> {
+    /// A job of `pes` on `nodes`. `model` stands for the network, or on one node for its memory. Built-in figures stand
+    /// for the rest.
+    pub fn new(model: Option<&'a Model>, pes: usize, nodes: usize) -> Self {
+        assert!((1..=pes).contains(&nodes), "{pes} PEs cannot be on {nodes} nodes");
+        Self { pes, nodes, node: Level::node(model.filter(|_| nodes == 1)), network: Level::network(model) }
+    }
+
+    /// The part of the job that a team has.
+    pub(crate) fn of(link: &'a Link) -> Self {
+        let node = Level::node(link.tuning().filter(|_| !link.job_spans_nodes()));
+        Self { node, ..Self::new(link.tuning(), link.size(), link.groups()) }
+    }
+
+    /// One PE of each node.
+    pub(crate) fn leaders(self) -> Self {
+        Self { pes: self.nodes, ..self }
+    }
+
+    pub(crate) fn per_node(self) -> usize {
+        self.pes.div_ceil(self.nodes)
+    }
+
+    /// For one PE, how many others there are on its node, and how many elsewhere.
+    pub(crate) fn others(self) -> (usize, usize) {
+        (self.pes / self.nodes - 1, self.pes - self.pes / self.nodes)
+    }
+
+    /// The slower of the links that the team has.
+    pub(crate) fn outer(self) -> Level<'a> {
+        if self.nodes > 1 { self.network } else { self.node }
+    }
+
+    /// A copy in private memory.
+    pub(crate) fn copy(self, bytes: usize) -> f64 {
+        self.outer().copy(bytes)
+    }
+
+    /// A post that each PE makes, and reads of `read` others on its node.
+    pub(crate) fn posts(self, read: usize) -> f64 {
+        if self.per_node() == 1 { 0.0 } else { self.node.model.message_time(0) + POST * read as f64 }
+    }
+
+    /// The barrier, carrying `bytes`.
+    pub(crate) fn agreement(self, bytes: usize) -> f64 {
+        let across = if self.nodes > 1 { self.leaders().doubling(bytes) + self.posts(1) } else { 0.0 };
+        self.posts(self.per_node() - 1) + across
+    }
+
+    /// The longest path down the tree, on whose edge to a subtree of n PEs go `bytes(n)`.
+    pub(crate) fn tree(self, bytes: impl Fn(usize) -> usize) -> f64 {
+        let path = |level: Level<'_>, count: usize, each: usize| -> f64 {
+            distances(count).map(|d| level.message(bytes(count.div_ceil(2 * d) * each)).time).sum()
+        };
+        path(self.network, self.nodes, self.per_node()) + path(self.node, self.per_node(), 1)
+    }
+
+    /// Rounds in which each PE sends `bytes(d)` to the one d places on, for d = 1, 2, 4 and so on. The steps that are
+    /// shorter than a node add up to less than one, so a chain of them crosses the network once.
+    pub(crate) fn shifts(self, bytes: impl Fn(usize) -> usize) -> f64 {
+        let level = |distance: usize| if 2 * distance < self.per_node() { self.node } else { self.outer() };
+        distances(self.pes).map(|distance| level(distance).message(bytes(distance)).round()).sum()
+    }
+
+    /// Recursive doubling. The PEs beyond a power of two hand in their bytes first, and get the result last.
+    pub(crate) fn doubling(self, bytes: usize) -> f64 {
+        let (near, far) = (self.node.message(bytes), self.outer().message(bytes));
+        let rounds = self.pes.ilog2();
+        let aligned = if self.pes.is_multiple_of(self.nodes) { self.per_node().trailing_zeros() } else { 0 };
+        let (within, ends) = match self.pes.is_power_of_two() {
+            true => (aligned, 0.0),
+            false => (aligned.saturating_sub(1), 2.0 * if aligned > 0 { near.time } else { far.time }),
+        };
+        f64::from(within) * near.round() + f64::from(rounds - within) * far.round() + ends
+    }
+
+    /// P - 1 rounds between neighbours. A block pays the latency only where it leaves a node, but that link carries
+    /// every block.
+    pub(crate) fn ring(self, bytes: usize) -> f64 {
+        let (rounds, far) = (self.pes - 1, self.outer().message(bytes));
+        let crossings = if self.nodes == 1 { rounds } else { self.nodes.min(rounds) };
+        (crossings as f64 * far.round()).max(far.series(rounds))
+    }
+
+    /// P - 1 rounds, each with other partners.
+    pub(crate) fn pairwise(self, bytes: usize) -> f64 {
+        let (near, far) = self.others();
+        near as f64 * self.node.message(bytes).round() + far as f64 * self.network.message(bytes).round()
+    }
+}

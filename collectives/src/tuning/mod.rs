@@ -1,0 +1,175 @@
+//! The one place that chooses among algorithms. Every member has the same facts, so all choose alike.
+//!
+//! `rules` says which algorithms may be used, and `costs` predicts their times on a [`Machine`], which has the figures of
+//! `PGAS_TUNING` or built-in ones. The least time wins, and a team remembers the choice. The predictions use only
+//! arithmetic that every processor rounds alike.
+
+mod costs;
+mod level;
+mod machine;
+mod rules;
+
+pub use machine::Machine;
+
+use crate::upc::Mode;
+use pgas_runtime::support::{self, Link};
+use pgas_runtime::{Team, call};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A collective that has more than one algorithm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Operation {
+    Broadcast,
+    Scatter,
+    Gather,
+    AllGather,
+    AllToAll,
+    Permute,
+    AllReduce,
+}
+
+/// A way to do a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Algorithm {
+    /// A few words ride in the cache lines of the barrier. Within one node, except for `AllReduce`.
+    Board = 1,
+    /// Each member puts or gets its own data, straight between windows.
+    Direct,
+    /// Each member of one node copies a slice of everybody's data, straight between windows.
+    Shared,
+    /// A binomial tree.
+    Tree,
+    /// A chain, in pieces.
+    Pipeline,
+    /// One message between the root and each member, or from each member to its target.
+    Linear,
+    /// Bruck's algorithm, in log P rounds.
+    Bruck,
+    /// P - 1 rounds between neighbours.
+    Ring,
+    /// P - 1 rounds, each with other partners.
+    Pairwise,
+    /// Recursive doubling.
+    Doubling,
+    /// A pairwise reduce-scatter, then a ring.
+    ReduceScatter,
+}
+
+use Algorithm::*;
+
+impl Algorithm {
+    /// Every algorithm.
+    pub const ALL: [Self; 11] =
+        [Board, Direct, Shared, Tree, Pipeline, Linear, Bruck, Ring, Pairwise, Doubling, ReduceScatter];
+}
+
+impl Operation {
+    /// Every operation.
+    pub const ALL: [Self; 7] = [
+        Self::Broadcast,
+        Self::Scatter,
+        Self::Gather,
+        Self::AllGather,
+        Self::AllToAll,
+        Self::Permute,
+        Self::AllReduce,
+    ];
+
+    /// The algorithms that it has.
+    pub fn algorithms(self) -> &'static [Algorithm] {
+        match self {
+            Self::Broadcast => &[Board, Direct, Shared, Tree, Pipeline],
+            Self::Scatter | Self::Gather => &[Board, Direct, Tree, Linear],
+            Self::AllGather => &[Board, Direct, Bruck, Ring],
+            Self::AllToAll => &[Board, Direct, Bruck, Pairwise],
+            Self::Permute => &[Board, Direct, Linear],
+            Self::AllReduce => &[Board, Direct, Doubling, ReduceScatter],
+        }
+    }
+}
+
+/// Makes `team` use `algorithm` wherever it can, or choose for itself again. Collective.
+#[track_caller]
+pub fn force(team: &mut Team, algorithm: Option<Algorithm>) {
+    let code = algorithm.map_or(0, |algorithm| algorithm as usize);
+    support::collective(team, call!("force(algorithm {code})", code), |link| {
+        link.forced.store(code, Relaxed)
+    });
+}
+
+/// Sizes share a choice in classes, four to each doubling.
+const LARGEST_CLASS: usize = 1 << 40;
+const CLASSES: usize = size_class(LARGEST_CLASS).0 + 1;
+/// The nine sync modes, and private memory.
+const MODES: usize = 10;
+/// The case of a sparse exchange, after those of each operation in each mode.
+pub(crate) const SPARSE: usize = Operation::ALL.len() * MODES;
+const UNKNOWN: u8 = u8::MAX;
+
+/// The number of the class that holds `bytes`, and the largest size in it.
+pub(crate) const fn size_class(bytes: usize) -> (usize, usize) {
+    let last = if bytes < LARGEST_CLASS { bytes.saturating_sub(1) } else { LARGEST_CLASS - 1 };
+    let shift = (last | 4).ilog2() as usize - 2;
+    (4 * shift + (last >> shift), ((last >> shift) + 1) << shift)
+}
+
+/// `bytes` is the size of one member's block. `mode` is given if the data is in windows.
+#[inline(always)]
+pub(crate) fn choose(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
+    if link.forced.load(Relaxed) == 0
+        && rules::goes_by_board(link.size(), link.groups(), operation, bytes, mode)
+    {
+        return Board;
+    }
+    look_up(link, operation, bytes, mode)
+}
+
+#[inline(never)]
+fn look_up(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
+    let (pes, nodes) = (link.size(), link.groups());
+    match Algorithm::ALL.get(link.forced.load(Relaxed).wrapping_sub(1)).copied() {
+        Some(forced) if rules::is_possible(pes, nodes, operation, forced, bytes, mode) => return forced,
+        Some(_) if rules::goes_by_board(pes, nodes, operation, bytes, mode) => return Board,
+        _ => {}
+    }
+    let case = operation as usize * MODES + mode.map_or(MODES - 1, |mode| mode.code() as usize);
+    Algorithm::ALL
+        [remember(link, case, bytes, |machine| machine.cheapest(operation, bytes, mode) as usize - 1)]
+}
+
+/// The small number that `choice` gives, which is called only once for a team, a case and a class of sizes.
+pub(crate) fn remember(
+    link: &Link,
+    case: usize,
+    bytes: usize,
+    choice: impl FnOnce(Machine<'_>) -> usize,
+) -> usize {
+    let choices = link.choices.get_or_init(|| (0..(SPARSE + 1) * CLASSES).map(|_| UNKNOWN.into()).collect());
+    let remembered = &choices[case * CLASSES + size_class(bytes).0];
+    if remembered.load(Relaxed) == UNKNOWN {
+        remembered.store(choice(Machine::of(link)) as u8, Relaxed);
+    }
+    remembered.load(Relaxed).into()
+}
+
+impl Machine<'_> {
+    /// What a team on this machine chooses, for blocks of `bytes` that are in windows if `mode` is given.
+    pub fn choice(&self, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
+        match rules::goes_by_board(self.pes, self.nodes, operation, bytes, mode) {
+            true => Board,
+            false => self.cheapest(operation, bytes, mode),
+        }
+    }
+
+    /// The choice for the whole class of `bytes`, the board aside.
+    fn cheapest(&self, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
+        let bytes = size_class(bytes).1;
+        (operation.algorithms().iter().copied())
+            .filter(|&algorithm| rules::is_eligible(self.pes, self.nodes, operation, algorithm, bytes, mode))
+            .map(|algorithm| (algorithm, self.time(operation, algorithm, bytes, mode)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .expect("the rules leave an algorithm")
+            .0
+    }
+}
