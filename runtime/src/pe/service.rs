@@ -44,9 +44,14 @@ impl Service {
         }
     }
 
-    pub fn stop(&self, thread: JoinHandle<()>) {
+    /// Tells the thread to end, and does not wait. From now on the launcher may hang up.
+    pub fn dismiss(&self) {
         self.stop.store(true, SeqCst);
         let _ = self.bell.write(1);
+    }
+
+    pub fn stop(&self, thread: JoinHandle<()>) {
+        self.dismiss();
         let _ = thread.join();
     }
 }
@@ -92,7 +97,7 @@ impl Pe {
             let rang =
                 |index: usize| fds.get(doorbells.len() + index).is_some_and(|fd| fd.any() != Some(false));
             ticking |= rang(0) && service.bell.read().is_ok();
-            if rang(1) {
+            if rang(1) && !service.stop.load(SeqCst) {
                 process::exit_now(1);
             }
         }

@@ -105,9 +105,13 @@ fn watch(block: &Block, flush: fn()) {
     flush();
     process::last_words("");
     let all_flushed = pe.boot.barrier().is_ok();
-    if status == 0 && all_flushed && pe.boot.finish().is_ok() {
-        process::exit_now(0);
-    } else if ender == pe.rank {
+    if status == 0 && all_flushed {
+        pe.service.dismiss();
+        if pe.boot.finish().is_ok() {
+            process::exit_now(0);
+        }
+    }
+    if ender == pe.rank {
         pe.boot.abort(status, "");
     }
 }

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::job::{Duties, become_pe, explain, leave, take_up_duties};
 use crate::os::process;
 use crate::pe::{Awaited, Pe, Site};
+use crate::report::history::Call;
 use crate::sync::Mutex;
 use crate::team::{Closing, Team};
 use std::ffi::{c_int, c_void};
@@ -78,23 +79,43 @@ impl Job {
     }
 
     /// Makes a team of the world's `size` PEs `start`, `start + stride` and so on, which include this one. Collective
-    /// over those alone. They may use each `name` once.
-    pub fn team(&self, start: usize, stride: usize, size: usize, name: u64) -> Result<Team> {
+    /// over those alone, as part of `call`. They may use each `name` once.
+    pub fn team<const N: usize>(
+        &self,
+        call: Call<N>,
+        [start, stride, size]: [usize; 3],
+        name: u64,
+    ) -> Result<Team> {
         assert!(size > 0 && start + stride * (size - 1) < self.pe.size());
         let members = (0..size).map(|step| (start + stride * step) as u32).collect();
-        let team = Team::provisional(&self.pe, members, name).split_strided(0, 1, size)?;
-        Ok(team.expect("this PE is a member"))
+        let mut provisional = Team::provisional(&self.pe, members, name);
+        provisional.collective(call, |_, _| ());
+        Ok(provisional.split_strided(0, 1, size)?.expect("this PE is a member"))
+    }
+
+    /// The most that `PGAS_HEAP_SIZE` lets this PE allocate.
+    pub fn heap_cap(&self) -> Option<u64> {
+        self.pe.settings.heap_size
     }
 
     /// Repeats `ready` until it gives something, as every wait does.
     #[inline(always)]
     pub fn wait<R>(&self, call: &'static str, ready: impl FnMut() -> Option<R>) -> R {
+        if self.spans_nodes() {
+            self.flush_all(call);
+        }
         self.pe.wait(Awaited::Call(Site::here(call)), ready)
+    }
+
+    /// Sends what any context holds back. A wait names no context, and its answer may depend on any of them.
+    fn flush_all(&self, call: &'static str) {
+        self.pe.ports(Site::here(call)).for_each(|port| port.flush());
     }
 
     /// For a test that has failed, and that the program will probably repeat: lets others get on.
     pub fn give_way(&self, call: &'static str) {
         if self.spans_nodes() {
+            self.flush_all(call);
             self.pe.make_progress(Site::here(call));
         }
         if self.pe.crowded {

@@ -14,6 +14,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// The heap ends where a page does, as `malloc`'s does, because programs in use run a little over their last block. Memory
+/// is committed and registered in multiples of this.
+const PAGE: usize = 4096;
+
 /// Finds the offsets of symmetric addresses. An offset names the same object on every PE.
 pub struct Space {
     /// The address of the heap, and how far allocations have ever reached into it.
@@ -123,7 +127,7 @@ impl Space {
         let padded =
             len.saturating_add(TRAILER).checked_next_multiple_of(2 * TRAILER).map_or(len, |n| n - TRAILER);
         let block = world.reserve_block(if len < 16 << 10 { padded } else { len }, align, true)?;
-        self.reach.fetch_max(block.extent.range.end - TRAILER - map::HEAP, Relaxed);
+        self.reach.fetch_max(block.extent.range.end.next_multiple_of(PAGE) - map::HEAP, Relaxed);
         Ok(Allocation(block))
     }
 }

@@ -65,6 +65,12 @@ impl<const N: usize> Call<N> {
         self.and(hash_of(TypeId::of::<T>()))
     }
 
+    /// Matches every other call that is given this `name`, whatever their texts and arguments.
+    #[inline(always)]
+    pub fn compared_as(self, name: u64) -> Self {
+        Self { hash: name, ..self }
+    }
+
     /// Also compares `word`, without showing it.
     #[inline(always)]
     pub fn and(self, word: u64) -> Self {

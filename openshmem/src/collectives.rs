@@ -1,0 +1,187 @@
+//! Barriers, and the collectives that move data.
+
+use crate::buffers::{Buffer, are_apart, common_offsets};
+use crate::groups::Group;
+use crate::routine::{Routine, name_of};
+use crate::transfers::Shape;
+use pgas::upc::{self, IN_MYSYNC, Mode, OUT_MYSYNC};
+use pgas::{Collectives, Team};
+use pgas_runtime::call;
+use pgas_runtime::raw::{Completion, Target};
+use pgas_runtime::support::{self, Call};
+use std::ffi::c_int;
+
+fn synchronise(team: &mut Team) {
+    support::collective(team, call!("sync()"), |link| link.synchronise_now());
+}
+
+/// A barrier is a quiet and then a sync, so one PE's barrier matches another's sync.
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_sync(routine: Routine, group: &Group, completes: bool) -> c_int {
+    let called = routine.name;
+    let call = call!(">{called}()", called: name_of).compared_as(const { Call::hash_text("shmem_sync") });
+    group.run(routine, call, |library, team| {
+        if completes {
+            // On the network this completes. On the node, synchronising orders the stores.
+            library.default.stream.fence(routine);
+        }
+        synchronise(team);
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_broadcast(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    count: usize,
+    root: c_int,
+) -> c_int {
+    let (called, len) = (routine.name, routine.bytes(count));
+    let call = call!(">{called}(nelems = {count}, PE_root = {root})", called: name_of, count, root: u64::cast_signed);
+    group.run(routine, call, |library, team| {
+        if root as usize >= team.size() {
+            library.out_of_range(routine, "PE_root", root, team.size());
+        }
+        let (root, dest) = (root as usize, Buffer::dest(library, routine, dest, len));
+        let source = (team.rank() == root).then(|| Buffer::source(library, routine, source, len));
+        // On an active set, the root's `dest` stays as it is.
+        let fills_root = !group.is_active_set;
+        // SAFETY: the buffers are checked, and the program leaves them to the collective.
+        unsafe {
+            match (common_offsets(library, team, len, dest, source), source) {
+                (Some(offsets @ [to, from]), _) if fills_root && are_apart(offsets, len, len) => {
+                    let bytes = library.job.space().windows().bytes;
+                    upc::broadcast(team, (bytes, to), (bytes, from), len, root, Mode::default());
+                }
+                (Some([to, from]), _) if (!fills_root || to == from) && !library.job.spans_nodes() => {
+                    let rank =
+                        team.translate(root, &library.teams.world.handle).expect("every PE is in the world");
+                    if source.is_none() {
+                        library.default.stream.get(
+                            routine,
+                            Target { rank, offset: from },
+                            dest.start,
+                            len,
+                            Completion::Blocking,
+                        );
+                    }
+                    synchronise(team);
+                }
+                (_, None) => team.broadcast_slice(dest.bytes(), root),
+                (_, Some(source)) if fills_root => team.broadcast_slice(dest.filled_from(source), root),
+                (_, Some(source)) => {
+                    let (mut short, mut long) = ([0; 64], Vec::new());
+                    let copy = short.get_mut(..len).unwrap_or_else(|| {
+                        long.resize(len, 0);
+                        &mut long
+                    });
+                    team.broadcast_slice(
+                        Buffer { start: copy.as_mut_ptr(), ..source }.filled_from(source),
+                        root,
+                    );
+                }
+            }
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_collect(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    count: usize,
+) -> c_int {
+    let called = routine.name;
+    group.run(routine, call!(">{called}(..)", called: name_of), |library, team| {
+        let source = Buffer::source(library, routine, source, routine.bytes(count));
+        // SAFETY: the buffers are checked, and the program leaves them to the collective.
+        unsafe {
+            let parts = team.all_gather_varying(&source.apart_from(Buffer { len: 0, ..source }));
+            let mut rest = Buffer::dest(library, routine, dest, parts.iter().map(Vec::len).sum()).bytes();
+            parts.iter().for_each(|part| {
+                rest.split_off_mut(..part.len()).expect("it has the total").copy_from_slice(part)
+            });
+        }
+    })
+}
+
+/// Every member gets a block from each: the same one, or with `PERSONAL` one of its own.
+unsafe fn exchange<const PERSONAL: bool>(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    count: usize,
+) -> c_int {
+    let (called, len) = (routine.name, routine.bytes(count));
+    group.run(routine, call!(">{called}(nelems = {count})", called: name_of, count), |library, team| {
+        let dest = Buffer::dest(library, routine, dest, len.saturating_mul(team.size()));
+        let source = Buffer::source(library, routine, source, if PERSONAL { dest.len } else { len });
+        let offsets = common_offsets(library, team, len, dest, Some(source));
+        if let Some([to, from]) = offsets.filter(|&offsets| are_apart(offsets, dest.len, source.len)) {
+            let (bytes, mode) = (library.job.space().windows().bytes, IN_MYSYNC | OUT_MYSYNC);
+            let collective = if PERSONAL { upc::exchange } else { upc::gather_all };
+            return collective(team, (bytes, to), (bytes, from), len, mode);
+        }
+        // SAFETY: the buffers are checked, and the program leaves them to the collective.
+        let (source, dest) = unsafe { (source.apart_from(dest), dest.bytes()) };
+        if PERSONAL { team.all_to_all_slice(dest, &source) } else { team.all_gather_slice(dest, &source) }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_fcollect(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    count: usize,
+) -> c_int {
+    // SAFETY: the program's promise.
+    unsafe { exchange::<false>(routine, group, dest, source, count) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_alltoall(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    count: usize,
+) -> c_int {
+    // SAFETY: the program's promise.
+    unsafe { exchange::<true>(routine, group, dest, source, count) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_alltoalls(
+    routine: Routine,
+    group: &Group,
+    dest: *mut u8,
+    source: *const u8,
+    shape: &Shape,
+) -> c_int {
+    let (called, count) = (routine.name, shape.count);
+    group.run(routine, call!(">{called}(nelems = {count})", called: name_of, count), |library, team| {
+        let shape = Shape { count: count.saturating_mul(team.size()), ..*shape };
+        if count == 0 {
+            return;
+        }
+        let [(to, to_len), (from, from_len)] = [
+            shape.extent(routine, dest, shape.dest_stride),
+            shape.extent(routine, source, shape.source_stride),
+        ];
+        library.offset(routine, "dest", to, to_len);
+        library.readable(routine, from, from_len);
+        let mut packed = vec![0u8; routine.bytes(shape.count)];
+        // SAFETY: both extents are checked, and a packed copy has all the elements.
+        unsafe {
+            Shape { dest_stride: 1, ..shape }.copy(routine, packed.as_mut_ptr(), source);
+            Shape { source_stride: 1, ..shape }.copy(routine, dest, team.all_to_all(&packed).as_ptr());
+        }
+    })
+}

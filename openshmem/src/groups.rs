@@ -1,0 +1,102 @@
+//! Who takes part in a collective: a team, or an active set.
+//!
+//! An active set becomes a team of the runtime the first time that it is used, and stays one. So `pSync` and `pWrk` are
+//! never touched, and a program that reuses them too early comes to no harm.
+
+use crate::library::{Library, library, lock};
+use crate::routine::Routine;
+use crate::teams::{TeamHandle, status};
+use pgas::Team;
+use pgas_runtime::support::{self, Call};
+use std::collections::HashMap;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+#[repr(C)]
+pub struct Group {
+    team: TeamHandle,
+    sync: *const u8,
+    start: c_int,
+    log_stride: c_int,
+    size: c_int,
+    pub is_active_set: bool,
+}
+
+/// A set's start, stride and size, and what tells apart the collectives that may run on it at once.
+type Key = ([usize; 3], usize);
+
+#[derive(Default)]
+pub struct ActiveSets {
+    teams: Mutex<HashMap<Key, Arc<OnceLock<Mutex<Team>>>>>,
+    concurrent: AtomicBool,
+}
+
+impl ActiveSets {
+    /// Whether threads may run collectives on one set at once, each with its own `pSync`. All PEs say the same.
+    pub fn set_concurrent(&self, concurrent: bool) {
+        self.concurrent.store(concurrent, Relaxed);
+    }
+}
+
+/// Has members compare the program's call, and reports show it for the runtime's collectives that follow. Its text
+/// starts with `>`.
+#[inline(always)]
+pub fn name<const N: usize>(team: &mut Team, call: Call<N>) {
+    support::collective(team, call, |_| ());
+}
+
+impl Group {
+    /// Runs `body` as the collective `call`, and gives what the routine returns. The invalid team is a failure.
+    #[inline(always)]
+    pub fn run<const N: usize>(
+        &self,
+        routine: Routine,
+        call: Call<N>,
+        body: impl FnOnce(&Library, &mut Team),
+    ) -> c_int {
+        let library = library(routine);
+        let on = |team: &Mutex<Team>| {
+            let mut team = lock(team);
+            name(&mut team, call);
+            body(library, &mut team);
+        };
+        let team = match self.is_active_set.then(|| self.key(library, routine)) {
+            None => self.team,
+            Some(key) if key == ([0, 1, library.teams.world.handle.size()], 0) => TeamHandle::WORLD,
+            Some(key @ (triplet, name)) => {
+                let set = lock(&library.active_sets.teams).entry(key).or_default().clone();
+                on(set.get_or_init(|| match library.job.team(call, triplet, name as u64) {
+                    Ok(team) => Mutex::new(team),
+                    Err(error) => library.fail(routine, format_args!("{error}")),
+                }));
+                return status(true);
+            }
+        };
+        status(library.with_team(routine, team, |entry| on(&entry.team)).is_some())
+    }
+
+    /// Checks an active set.
+    fn key(&self, library: &Library, routine: Routine) -> Key {
+        let Self { start, log_stride, size, .. } = *self;
+        let refuse = |why: &str| -> ! {
+            let set = format!("PE_start = {start}, logPE_stride = {log_stride}, PE_size = {size}");
+            library.fail(routine, format_args!("the active set ({set}) {why}"))
+        };
+        let (pes, shift) = (library.teams.world.handle.size(), if size == 1 { 0 } else { log_stride });
+        if start < 0
+            || size < 1
+            || !(0..32).contains(&shift)
+            || start as usize + ((size as usize - 1) << shift) >= pes
+        {
+            refuse(&format!("is out of range: the job's PEs are 0 to {}", pes - 1));
+        }
+        let (start, stride, size) = (start as usize, 1 << shift, size as usize);
+        let distance = library.rank.wrapping_sub(start);
+        if distance >> shift >= size || distance & (stride - 1) != 0 {
+            refuse("does not include this PE");
+        }
+        let concurrent = library.active_sets.concurrent.load(Relaxed) && size > 1;
+        ([start, stride, size], if concurrent { library.offset(routine, "pSync", self.sync, 1) } else { 0 })
+    }
+}

@@ -1,0 +1,131 @@
+//! The state of the library, and the checks that every routine makes.
+
+use crate::contexts::{Context, Contexts};
+use crate::groups::ActiveSets;
+use crate::heap::Heap;
+use crate::life;
+use crate::routine::Routine;
+use crate::teams::Teams;
+use pgas_runtime::raw::{Job, Stream};
+use std::ffi::c_int;
+use std::fmt::Arguments;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub struct Library {
+    pub job: Job,
+    /// This PE's rank in the world.
+    pub rank: usize,
+    pub default: Context,
+    pub contexts: Contexts,
+    pub teams: Teams,
+    pub active_sets: ActiveSets,
+    pub heap: Heap,
+    /// Whether `SHMEM_DEBUG` is set.
+    pub debug: bool,
+}
+
+/// Null unless the routines may be called.
+static OPEN: AtomicPtr<Library> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Lets the routines be called, or stops that.
+pub fn set_open(library: Option<&'static Library>) {
+    // Pairs with the Acquire in `if_open`.
+    OPEN.store(library.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Ordering::Release);
+}
+
+#[inline(always)]
+pub fn if_open() -> Option<&'static Library> {
+    // SAFETY: it is null, or came from a static reference.
+    unsafe { OPEN.load(Ordering::Acquire).as_ref() }
+}
+
+/// The library, or the end of the process.
+#[inline(always)]
+pub fn library(routine: Routine) -> &'static Library {
+    if_open().unwrap_or_else(|| life::refuse(routine))
+}
+
+/// A panic ends the job, so poison means nothing.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Library {
+    /// Ends the job because the program has misused `routine`.
+    #[cold]
+    #[inline(never)]
+    pub fn fail(&self, routine: Routine, cause: Arguments<'_>) -> ! {
+        self.job.end(1, &format!("PE {}: {routine}: {cause}", self.rank))
+    }
+
+    /// The offset of the `len` bytes at `address`, which must be symmetric. Reports call them `what`.
+    #[inline(always)]
+    pub fn offset(&self, routine: Routine, what: &str, address: *const u8, len: usize) -> usize {
+        self.job
+            .space()
+            .offset(address, len)
+            .unwrap_or_else(|| self.not_symmetric(routine, what, address, len))
+    }
+
+    /// As `offset`, for bytes that are only read. `None` if they are constants, which every PE has a copy of.
+    #[inline(always)]
+    pub fn readable(&self, routine: Routine, address: *const u8, len: usize) -> Option<usize> {
+        let offset = self.job.space().offset(address, len);
+        if offset.is_none() && !self.job.space().is_constant(address, len) {
+            self.not_symmetric(routine, "source", address, len);
+        }
+        offset
+    }
+
+    /// As `offset`, for `count` words of `size` bytes, which must be aligned.
+    #[inline(always)]
+    pub fn words(
+        &self,
+        routine: Routine,
+        what: &str,
+        address: *const u8,
+        size: usize,
+        count: usize,
+    ) -> usize {
+        if address.addr() & (size - 1) != 0 {
+            self.misaligned(routine, what, address, size);
+        }
+        self.offset(routine, what, address, size.saturating_mul(count))
+    }
+
+    /// `pe` as a rank, which must be in the stream's team.
+    #[inline(always)]
+    pub fn member(&self, routine: Routine, stream: &Stream, pe: c_int) -> usize {
+        if pe as usize >= stream.size() {
+            self.out_of_range(routine, "PE", pe, stream.size());
+        }
+        pe as usize
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn out_of_range(&self, routine: Routine, what: &str, pe: c_int, size: usize) -> ! {
+        self.fail(routine, format_args!("{what} {pe} is out of range: the team's PEs are 0 to {}", size - 1))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn misaligned(&self, routine: Routine, what: &str, address: *const u8, size: usize) -> ! {
+        self.fail(routine, format_args!("{what} ({address:p}) is not aligned to {size} bytes"))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn not_symmetric(&self, routine: Routine, what: &str, address: *const u8, len: usize) -> ! {
+        let why = match self.job.space() {
+            space if space.offset(address, 1).is_some() => {
+                "it starts in symmetric memory, and runs past the end of that"
+            }
+            space if space.is_constant(address, 1) => "it is read-only",
+            _ => "it is neither from shmem_malloc, nor a global or static variable of the executable",
+        };
+        self.fail(routine, format_args!("{what} ({len} bytes at {address:p}) is not symmetric: {why}"))
+    }
+}

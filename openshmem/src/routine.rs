@@ -1,0 +1,97 @@
+//! What an entry point says of itself.
+
+use pgas_runtime::raw::Completion;
+use std::fmt;
+
+/// One routine of the C API, in one register.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Routine {
+    /// The same on every PE, so that collectives can compare it.
+    pub name: u32,
+    size: u8,
+    pub number: Number,
+    /// Whether it is a non-blocking one.
+    deferred: bool,
+    pub operation: Operation,
+}
+
+/// What the elements are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Number {
+    Signed = b'i',
+    Unsigned = b'u',
+    Real = b'r',
+    Complex = b'c',
+}
+
+/// What is done to them, in a family of routines that share a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Operation {
+    None = 0,
+    Load = b'l',
+    Store = b's',
+    Swap = b'x',
+    CompareSwap = b'?',
+    Add = b'+',
+    Multiply = b'*',
+    And = b'&',
+    Or = b'|',
+    Xor = b'^',
+    Min = b'<',
+    Max = b'>',
+    Wait = b'w',
+    Test = b't',
+}
+
+/// The text of a [`Routine::name`].
+pub fn name_of(name: u64) -> &'static str {
+    unsafe extern "C" {
+        static pgas_shmem_names: u8;
+    }
+    // SAFETY: the generator wrote ASCII of that length at that offset.
+    unsafe {
+        let start = (&raw const pgas_shmem_names).add(name as usize >> 8);
+        str::from_utf8_unchecked(std::slice::from_raw_parts(start, name as usize & 0xff))
+    }
+}
+
+impl Routine {
+    /// The bytes in an element.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.size.into()
+    }
+
+    /// The bytes in `count` elements, or more than any memory has.
+    #[inline(always)]
+    pub fn bytes(self, count: usize) -> usize {
+        count.saturating_mul(self.size())
+    }
+
+    #[inline(always)]
+    pub fn completion(self) -> Completion {
+        if self.deferred { Completion::Deferred } else { Completion::Blocking }
+    }
+
+    /// A key that orders as the integer with these zero-extended `bits` does.
+    #[inline(always)]
+    pub fn rank_of(self, bits: u64) -> u64 {
+        bits ^ u64::from(self.number == Number::Signed) << (8 * self.size() - 1)
+    }
+}
+
+impl From<Routine> for &'static str {
+    #[inline]
+    fn from(routine: Routine) -> Self {
+        name_of(routine.name.into())
+    }
+}
+
+impl fmt::Display for Routine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str((*self).into())
+    }
+}

@@ -1,0 +1,161 @@
+//! Waiting for and testing words of this PE.
+
+use crate::library::{Library, library};
+use crate::routine::{Operation, Routine};
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::Acquire};
+
+/// An array of words, and what is asked of them.
+#[repr(C)]
+struct Watch {
+    words: *const u8,
+    count: usize,
+    /// Null, or for each word whether it is left out.
+    status: *const c_int,
+    /// What to compare with: one value for each word if `is_vector`, or else one for all.
+    values: *const u8,
+    comparison: c_int,
+    is_vector: bool,
+}
+
+/// The zero-extended bits of a word. It pairs with the releasing write of another PE.
+///
+/// # Safety
+/// The word is valid and aligned.
+#[inline(always)]
+pub unsafe fn load(word: *const u8, size: usize) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match size {
+            8 => (*word.cast::<AtomicU64>()).load(Acquire),
+            4 => (*word.cast::<AtomicU32>()).load(Acquire).into(),
+            _ => (*word.cast::<AtomicU16>()).load(Acquire).into(),
+        }
+    }
+}
+
+/// Checks `count` words and a `SHMEM_CMP_*` constant. Gives the comparison, on bits.
+#[inline(always)]
+fn check(
+    library: &Library,
+    routine: Routine,
+    words: *const u8,
+    count: usize,
+    code: c_int,
+) -> impl Fn(u64, u64) -> bool {
+    if count > 0 {
+        library.words(routine, "ivar", words, routine.size(), count);
+    }
+    // Whether it holds of a word that is less, equal and greater.
+    let outcomes = match code {
+        1 => [false, true, false],
+        2 => [true, false, true],
+        3 => [false, false, true],
+        4 => [false, true, true],
+        5 => [true, false, false],
+        6 => [true, true, false],
+        _ => library.fail(routine, format_args!("cmp is {code}, which is no SHMEM_CMP constant")),
+    };
+    move |word, value| outcomes[(routine.rank_of(word).cmp(&routine.rank_of(value)) as isize + 1) as usize]
+}
+
+impl Watch {
+    /// Checks the arguments. Gives, for an index, whether its word meets the condition, or `None` if it is left out.
+    ///
+    /// # Safety
+    /// The arrays are valid for as long as the result is used.
+    unsafe fn probe(&self, library: &Library, routine: Routine) -> impl Fn(usize) -> Option<bool> {
+        let (holds, size) =
+            (check(library, routine, self.words, self.count, self.comparison), routine.size());
+        // SAFETY: the caller's promise, and the index is below the count.
+        move |index| unsafe {
+            assert!(index < self.count);
+            let value = self.values.add(if self.is_vector { index * size } else { 0 });
+            let is_in = self.status.is_null() || self.status.add(index).read() == 0;
+            is_in.then(|| holds(load(self.words.add(index * size), size), load(value, size)))
+        }
+    }
+}
+
+/// Repeats `look` until it gives something if the routine is a wait, or tries it once if it is a test.
+fn settle<R>(library: &Library, routine: Routine, mut look: impl FnMut() -> Option<R>) -> Option<R> {
+    match routine.operation {
+        Operation::Wait => Some(library.job.wait(routine.into(), look)),
+        _ => look().or_else(|| {
+            library.job.give_way(routine.into());
+            None
+        }),
+    }
+}
+
+/// Where a search of `count` words starts. It is random, so that repeated searches find every word that qualifies.
+fn random_start(count: usize) -> usize {
+    thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+    STATE.set(STATE.get().wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+    ((u128::from(STATE.get()) * count as u128) >> 64) as usize
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_fetch_signal(routine: Routine, word: *const u8) -> u64 {
+    let library = library(routine);
+    library.words(routine, "sig_addr", word, 8, 1);
+    // Programs call this in a loop, as they would a test.
+    library.job.give_way(routine.into());
+    // SAFETY: the word has been checked.
+    unsafe { load(word, 8) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_wait(routine: Routine, word: *const u8, comparison: c_int, value: u64) -> u64 {
+    let library = library(routine);
+    let holds = check(library, routine, word, 1, comparison);
+    // SAFETY: the word has been checked.
+    let read = || unsafe { load(word, routine.size()) };
+    library.job.wait(routine.into(), || Some(read()).filter(|&bits| holds(bits, value)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_test(routine: Routine, word: *const u8, comparison: c_int, value: u64) -> bool {
+    let library = library(routine);
+    let holds = check(library, routine, word, 1, comparison);
+    // SAFETY: the word has been checked.
+    settle(library, routine, || holds(unsafe { load(word, routine.size()) }, value).then_some(())).is_some()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_all(routine: Routine, watch: &Watch) -> bool {
+    let library = library(routine);
+    // SAFETY: the program's promise.
+    let (probe, mut next) = (unsafe { watch.probe(library, routine) }, 0);
+    let look = || {
+        next = (next..watch.count).find(|&index| probe(index) == Some(false)).unwrap_or(watch.count);
+        (next == watch.count).then_some(())
+    };
+    settle(library, routine, look).is_some()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_any(routine: Routine, watch: &Watch) -> usize {
+    let library = library(routine);
+    // SAFETY: the program's promise.
+    let (probe, start) = (unsafe { watch.probe(library, routine) }, random_start(watch.count));
+    let look = || (start..watch.count).chain(0..start).find(|&index| probe(index) == Some(true));
+    let is_empty = (0..watch.count).all(|index| probe(index).is_none());
+    if is_empty { None } else { settle(library, routine, look) }.unwrap_or(usize::MAX)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgas_shmem_some(routine: Routine, watch: &Watch, indices: *mut usize) -> usize {
+    let library = library(routine);
+    // SAFETY: the program's promise.
+    let probe = unsafe { watch.probe(library, routine) };
+    let look = || {
+        let found = (0..watch.count).filter(|&index| probe(index) == Some(true)).enumerate();
+        // SAFETY: the program has given room for every index.
+        Some(found.inspect(|&(slot, index)| unsafe { indices.add(slot).write(index) }).count())
+            .filter(|&n| n > 0)
+    };
+    let is_empty = (0..watch.count).all(|index| probe(index).is_none());
+    if is_empty { None } else { settle(library, routine, look) }.unwrap_or(0)
+}

@@ -1,0 +1,6 @@
+//! Builds the C programs in `c/` with the installed `oshcc`, and runs them as real jobs.
+
+mod endings;
+mod installation;
+mod prefix;
+mod routines;
