@@ -32,6 +32,7 @@ constants! {
     FI_FETCH_ATOMIC: u64 = 1 << 58;
     FI_COMPARE_ATOMIC: u64 = 1 << 59;
 
+    FI_MR_BASIC: c_int = 1;
     FI_MR_LOCAL: c_int = 1 << 2;
     FI_MR_VIRT_ADDR: c_int = 1 << 4;
     FI_MR_ALLOCATED: c_int = 1 << 5;

@@ -26,9 +26,9 @@ impl<'a> Candidate<'a> {
             .collect()
     }
 
-    /// Bare `net` claims atomics that it does not have.
+    /// Bare `net` claims atomics that it does not have, and `ofi_rxd` crashes in our tests.
     fn is_usable(&self) -> bool {
-        self.provider != "net"
+        self.provider != "net" && !self.provider.ends_with("ofi_rxd")
     }
 
     /// Whether it works through shared memory, and so cannot reach another host.
@@ -37,10 +37,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn is_hardware(&self) -> bool {
-        !SOFTWARE.contains(&self.provider)
-            && !self.is_local()
-            && !self.provider.ends_with("ofi_rxd")
-            && !self.provider.contains("mrail")
+        !SOFTWARE.contains(&self.provider) && !self.is_local() && !self.provider.contains("mrail")
     }
 }
 

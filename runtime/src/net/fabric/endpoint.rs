@@ -54,7 +54,7 @@ pub(super) struct FabricEndpoint {
     /// Receiving slots that the provider has not taken back yet.
     unposted: Vec<usize>,
     inject_size: usize,
-    /// Whether the provider has each operation on each type, with and without fetching.
+    /// Whether the provider has each operation on each type.
     supported: [[bool; Kind::ALL.len()]; Op::ALL.len()],
 }
 
@@ -69,21 +69,20 @@ fn datatype(kind: Kind) -> c_int {
     }
 }
 
-/// libfabric's name for `op`, and the kinds of call that we make with it.
-fn operator(op: Op) -> (c_int, &'static [u64]) {
-    const BOTH: &[u64] = &[0, FI_FETCH_ATOMIC];
-    match op {
-        Op::Load => (FI_ATOMIC_READ, &[FI_FETCH_ATOMIC]),
-        Op::Store => (FI_ATOMIC_WRITE, &[0]),
-        Op::Swap => (FI_ATOMIC_WRITE, &[FI_FETCH_ATOMIC]),
-        Op::CompareSwap => (FI_CSWAP, &[FI_COMPARE_ATOMIC]),
-        Op::Add => (FI_SUM, BOTH),
-        Op::Min => (FI_MIN, BOTH),
-        Op::Max => (FI_MAX, BOTH),
-        Op::And => (FI_BAND, BOTH),
-        Op::Or => (FI_BOR, BOTH),
-        Op::Xor => (FI_BXOR, BOTH),
-    }
+/// libfabric's name for `op`, and the kind of call that we make with it.
+fn operator(op: Op) -> (c_int, u64) {
+    let name = match op {
+        Op::CompareSwap => return (FI_CSWAP, FI_COMPARE_ATOMIC),
+        Op::Load => FI_ATOMIC_READ,
+        Op::Store | Op::Swap => FI_ATOMIC_WRITE,
+        Op::Add => FI_SUM,
+        Op::Min => FI_MIN,
+        Op::Max => FI_MAX,
+        Op::And => FI_BAND,
+        Op::Or => FI_BOR,
+        Op::Xor => FI_BXOR,
+    };
+    (name, FI_FETCH_ATOMIC)
 }
 
 impl FabricEndpoint {
@@ -92,9 +91,8 @@ impl FabricEndpoint {
         let domain = Domain::open(offer, 2 * SLOTS)?;
         let is_essential = |op| matches!(op, Op::Load | Op::CompareSwap);
         let has = |op, kind| {
-            let (name, calls) = operator(op);
-            (is_essential(op) || !few_atomics)
-                && calls.iter().all(|&call| domain.supports(datatype(kind), name, call))
+            let (name, call) = operator(op);
+            (is_essential(op) || !few_atomics) && domain.supports(datatype(kind), name, call)
         };
         if !Op::ALL.into_iter().all(|op| !is_essential(op) || has(op, Kind::U32) && has(op, Kind::U64)) {
             let reason =
@@ -220,7 +218,9 @@ impl FabricEndpoint {
         }
     }
 
-    fn atomic(&self, slot: usize, to: Address, at: Remote, atomic: Atomic, fetch: bool) -> Result<bool> {
+    /// Every atomic fetches, since fi_atomic(3) promises only of those that they are complete at the target. The `shm`
+    /// provider applies wrong operands when the others ask for `FI_DELIVERY_COMPLETE`.
+    fn atomic(&self, slot: usize, to: Address, at: Remote, atomic: Atomic) -> Result<bool> {
         let (endpoint, size, buffer) = (self.domain.endpoint.0, atomic.kind.size(), self.buffer(slot, 24));
         buffer.slice(8..8 + size).copy_from(word(&atomic.operand, size));
         buffer.slice(16..16 + size).copy_from(word(&atomic.expected, size));
@@ -239,8 +239,7 @@ impl FabricEndpoint {
             context: self.context(slot),
             data: 0,
         };
-        // An atomic that fetches is complete at its target by definition, and cxi does not take the flag with one.
-        let flags = FI_COMPLETION | if fetch { 0 } else { FI_DELIVERY_COMPLETE };
+        let flags = FI_COMPLETION;
         // SAFETY: all three values are in the slot's buffer. The provider does not keep the message or its vectors.
         let result = unsafe {
             let ops = (*endpoint).atomic;
@@ -248,8 +247,7 @@ impl FabricEndpoint {
                 Op::CompareSwap => {
                     ((*ops).compwritemsg)(endpoint, &message, &expected, desc, 1, &mut old, desc, 1, flags)
                 }
-                _ if fetch => ((*ops).readwritemsg)(endpoint, &message, &mut old, desc, 1, flags),
-                _ => ((*ops).writemsg)(endpoint, &message, flags),
+                _ => ((*ops).readwritemsg)(endpoint, &message, &mut old, desc, 1, flags),
             }
         };
         self.taken("fi_atomic", result)
@@ -356,7 +354,7 @@ impl Endpoint for FabricEndpoint {
                     (self.transfer(slot, to, at, sink.source(), false)?, None)
                 }
                 Operation::Atomic(atomic, old) => {
-                    (self.atomic(slot, to, at, atomic, old.is_some())?, old.map(|old| old.unbound()))
+                    (self.atomic(slot, to, at, atomic)?, old.map(|old| old.unbound()))
                 }
             }
         };

@@ -17,7 +17,7 @@ use offers::Offer;
 use pgas_libfabric_sys::FI_MR_ALLOCATED;
 
 /// Providers whose atomics are the CPU's, because the target's CPU applies them.
-const SOFTWARE: [&str; 6] = ["tcp;ofi_rxm", "net;ofi_rxm", "tcp", "sockets", "udp;ofi_rxd", "shm"];
+const SOFTWARE: [&str; 5] = ["tcp;ofi_rxm", "net;ofi_rxm", "tcp", "sockets", "shm"];
 
 pub(crate) struct Fabric {
     offer: Offer,

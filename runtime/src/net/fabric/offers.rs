@@ -99,9 +99,12 @@ impl Offer {
     pub fn force(&mut self, forced: Forced) {
         let bit = |on: bool, bit: c_int| if on { bit } else { 0 };
         self.volunteered = bit(forced.mr_local, FI_MR_LOCAL) | bit(forced.mr_allocated, FI_MR_ALLOCATED);
-        let asked = bit(forced.mr_virt_addr, FI_MR_VIRT_ADDR) | bit(forced.mr_prov_key, FI_MR_PROV_KEY);
-        // SAFETY: the offer is not shared yet.
-        unsafe { (*(*self.info).domain_attr).mr_mode |= asked };
+        if forced.mr_virt_addr || forced.mr_prov_key {
+            // A provider may ignore a single rule that it did not ask for. This mode, which has both, it must follow.
+            self.volunteered |= self.domain().mr_mode | FI_MR_VIRT_ADDR;
+            // SAFETY: the offer is not shared yet.
+            unsafe { (*(*self.info).domain_attr).mr_mode = FI_MR_BASIC };
+        }
     }
 
     /// Whether registration follows this `FI_MR_*` rule.
