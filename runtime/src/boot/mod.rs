@@ -1,10 +1,10 @@
 //! Finding out from the launcher who this PE is, and exchanging the first bytes with the others.
 
-mod hydra;
 mod lone;
 mod pmi1;
 mod pmix;
 mod refusal;
+mod siblings;
 
 pub(crate) use pmi1::{Line, MAX_VALUE, OUR_STORE};
 pub(crate) use refusal::{Refusal, gather_or_refuse};

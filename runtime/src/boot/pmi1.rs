@@ -173,7 +173,7 @@ impl Boot for Pmi1 {
     }
 
     fn lost_pe(&self) -> Option<String> {
-        super::hydra::lost_pe(self.size)
+        super::siblings::lost_pe(self.size)
     }
 
     fn name_absentees(&self) {

@@ -227,6 +227,10 @@ impl Boot for Pmix {
         true
     }
 
+    fn lost_pe(&self) -> Option<String> {
+        super::siblings::lost_pe(self.size)
+    }
+
     fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         let key = CString::new(format!("pgas.{}", self.gathers.fetch_add(1, Ordering::Relaxed))).unwrap();
         let value =

@@ -1,7 +1,7 @@
 //! Reporting a start-up that does not finish.
 //!
 //! The PEs cannot talk to each other yet, and the main thread is blocked on the launcher. So another thread keeps the
-//! time, and the first PE of each host whose time is up reports.
+//! time, and the PE that has waited longest on each host reports.
 
 use super::stall::outlook;
 use crate::boot::Boot;
@@ -30,7 +30,7 @@ pub(crate) fn watching<R>(boot: &dyn Boot, settings: &Settings, start: impl FnOn
 fn watch(boot: &dyn Boot, settings: &Settings, started: &Receiver<()>) {
     let since = Instant::now();
     let mut due = [(Some(settings.stall_time()), false), (settings.timeout, true)];
-    let mut claims = Vec::new();
+    let mut claim = None;
     while started.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
         if boot.lifeline().is_some_and(process::has_hung_up) {
             process::exit_now(1);
@@ -39,16 +39,20 @@ fn watch(boot: &dyn Boot, settings: &Settings, started: &Receiver<()>) {
             boot.abort(1, &format!("pgas: {pe} died or exited before it had joined the job\n"));
         }
         let waited = since.elapsed();
+        if waited < LEAST / 2 {
+            continue;
+        }
+        // A host's PEs have one parent, and only one of them can have a socket of this name. It is taken well ahead of
+        // any report, so that no PE can take it over from one that has reported and exited, and report again.
+        let claim = claim.get_or_insert_with(|| share::listen(hash_of(std::os::unix::process::parent_id())));
+        if claim.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse) {
+            continue;
+        }
         // Of two reports that fall due together, the last says it all.
         let passed = due
             .iter_mut()
             .filter_map(|(time, fatal)| time.take_if(|time| waited >= LEAST.max(*time)).map(|_| *fatal));
         let Some(fatal) = passed.reduce(|first, second| first | second) else { continue };
-        // A host's PEs have one parent, and only one of them can have a socket of this name.
-        match share::listen(hash_of((std::os::unix::process::parent_id(), fatal))) {
-            Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => continue,
-            claim => claims.push(claim),
-        }
         process::say(&format!(
             "pgas: stall: PE {} has waited for {:.1} s in start-up, for every PE to reach `#[pgas::main]` or \
              `pgas::run`.\n  {}\n",
