@@ -1,0 +1,31 @@
+//! Every example verifies its answer, across nodes and with far more PEs than cores.
+
+use crate::harness::Launcher::PgasRun;
+use crate::harness::{Sandbox, Suite, example, procfs};
+
+/// Arguments that keep an example short without optimisation.
+const SMALL: &[(&str, &[&str])] = &[("gups", &["16"])];
+
+pub fn tests(suite: &mut Suite) {
+    let mut files = procfs::list(concat!(env!("CARGO_MANIFEST_DIR"), "/examples"));
+    files.sort();
+    assert!(files.iter().any(|file| file == "hello.rs"), "the examples were not found");
+    for file in files {
+        let name = file.trim_end_matches(".rs").to_owned();
+        let test = |pes, nodes| {
+            let name = name.clone();
+            move |sandbox: &Sandbox| {
+                let arguments = SMALL.iter().find(|small| small.0 == name).map_or(&[][..], |small| small.1);
+                sandbox
+                    .job(PgasRun, pes)
+                    .nodes(nodes)
+                    .args(&[&example(&name)])
+                    .args(arguments)
+                    .run()
+                    .verified();
+            }
+        };
+        suite.add_heavy(format!("examples::{name}::3_pes_2_nodes"), test(3, 2));
+        suite.add_heavy(format!("examples::{name}::64_pes"), test(64, 1));
+    }
+}
