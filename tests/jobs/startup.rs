@@ -68,6 +68,10 @@ pub fn tests(suite: &mut Suite) {
         job.env("PGAS_STALL=90s").args(&[&example("hello")]).run().verified().printed("PE 2 of 3");
     });
     suite.add("startup::info_shows_the_launcher_the_choice_and_the_settings", info);
+    suite.add("startup::the_manual_lists_every_setting", |_| {
+        let is_listed = |name| include_str!("../../docs/running.md").contains(&format!("\n| `{name}` |"));
+        assert_eq!(VARIABLES.iter().map(|variable| variable.name).find(|&name| !is_listed(name)), None);
+    });
 }
 
 fn pes_that_differ_are_refused(sandbox: &Sandbox, launcher: Launcher) {

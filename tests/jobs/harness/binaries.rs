@@ -9,7 +9,7 @@ pub(super) static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let (profile, directory) = if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--bins", "--examples", "--profile", profile]);
+    cargo.args(["build", "--quiet", "--workspace", "--bin=pgas", "--examples", "--profile", profile]);
     let status = cargo.arg("--target-dir").arg(target).current_dir(env!("CARGO_MANIFEST_DIR")).status();
     assert!(status.unwrap().success(), "the command and the examples do not build");
     target.join(directory)
