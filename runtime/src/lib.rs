@@ -1,9 +1,9 @@
 //! The runtime behind the `pgas` crate. Programs depend on `pgas`: only what that re-exports is stable.
 //!
 //! From the bottom up: `settings`, `boot` and `launch` start PEs; `memory` is the symmetric heap; `net` reaches other
-//! nodes; `pe` ties those together and waits; `mail` carries notes; `report` explains failures; `team` agrees; and
-//! `array` is the safe API. [`support`] is what the other crates of the workspace build on, and [`raw`] is the unsafe
-//! layer under the OpenSHMEM library.
+//! nodes; `pe` ties those together and waits; `copy` shares large copies among cores; `mail` carries notes; `report`
+//! explains failures; `team` agrees; and `array` is the safe API. [`support`] is what the other crates of the workspace
+//! build on, and [`raw`] is the unsafe layer under the OpenSHMEM library.
 
 #[cfg(not(all(
     target_os = "linux",
@@ -15,6 +15,7 @@ compile_error!("pgas needs 64-bit little-endian Linux with glibc");
 
 mod array;
 mod boot;
+mod copy;
 mod error;
 mod hash;
 mod job;

@@ -1,5 +1,6 @@
 //! Every `PGAS_*` variable, in one table.
 
+use crate::copy::CopyPolicy;
 use crate::error::{Error, Result};
 use crate::units::Bytes;
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ pub struct Settings {
     pub(crate) stall: Option<Duration>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) tuning: Option<String>,
+    pub(crate) copy: CopyPolicy,
     pub(crate) stats: bool,
     pub(crate) test_strict: bool,
     pub(crate) forced: Forced,
@@ -112,6 +114,12 @@ pub const VARIABLES: &[Variable] = &[
         meaning: "a file from `pgas logp measure` by which to choose algorithms (default: built-in figures)",
         takes: "a path",
         apply: |s, text| name(&mut s.tuning, text),
+    },
+    Variable {
+        name: "PGAS_COPY",
+        meaning: "how the cores of a node are shared out for large copies (default: static)",
+        takes: "none, constant, constant:THREADS with up to 16, static or speculative",
+        apply: |s, text| text.parse().ok().map(|policy| s.copy = policy),
     },
     Variable {
         name: "PGAS_STATS",

@@ -4,6 +4,7 @@ pub use crate::array::owners::{array_id, wrapping_sum};
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::array::statics::{Declared, PGAS_STATICS};
 pub use crate::boot::Launcher;
+pub use crate::copy::CopyPolicy;
 pub use crate::job::run_main;
 pub use crate::launch::Launch;
 pub use crate::logp::tuning::tune;
@@ -79,6 +80,11 @@ pub fn compute_until(team: &impl AsRef<Handle>, time: Duration) {
 /// An [`Error::LogP`](crate::Error::LogP).
 pub fn logp_error(reason: String) -> crate::Error {
     crate::Error::logp(reason)
+}
+
+/// Makes this PE copy as if `PGAS_COPY` said `policy`.
+pub fn set_copy_policy(team: &Team, policy: CopyPolicy) {
+    *team.as_ref().0.pe.copier.policy.lock() = policy;
 }
 
 /// The offsets in `pe`'s part of the elements with these global indices.

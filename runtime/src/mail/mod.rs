@@ -25,7 +25,7 @@ const LEAST_COST: usize = CREDIT / 64;
 const CELLS: usize = 4096;
 const STAMPS: usize = map::INBOX + 256;
 const NOTES: usize = STAMPS + 8 * CELLS;
-const _: () = assert!(NOTES + CELLS * CELL + HEAD + MAX_NOTE <= map::DIRECTORY);
+const _: () = assert!(NOTES + CELLS * CELL + HEAD + MAX_NOTE <= map::OFFERS);
 
 /// What a note is for.
 #[derive(Clone, Copy, PartialEq, Eq)]

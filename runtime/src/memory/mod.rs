@@ -8,6 +8,7 @@ pub(crate) mod racy;
 mod ranges;
 pub(crate) mod segments;
 pub(crate) mod share;
+pub(crate) mod stream;
 
 /// A byte of symmetric memory: a PE, by its rank in the world, and an offset into its segment.
 ///
@@ -32,12 +33,16 @@ pub(crate) mod map {
     pub const REPORTER: usize = 0;
     /// On PE 0: how many ids have been handed out.
     pub const IDS: usize = 128;
+    /// What the PE has copied of late.
+    pub const COPY_LOAD: usize = 2 << 10;
     /// The board of the world team.
     pub const WORLD_BOARD: usize = 4 << 10;
     /// The board of the team that only the runtime uses, to end the job.
     pub const CLOSING_BOARD: usize = 8 << 10;
     /// Where PEs of the node leave notes.
     pub const INBOX: usize = 16 << 10;
+    /// On the first PE of a node: the copies that its PEs may help with.
+    pub const OFFERS: usize = 336 << 10;
     /// The address and key of each registered region, when the heap is registered in pieces. Everything before it
     /// is committed at start-up.
     pub const DIRECTORY: usize = 384 << 10;

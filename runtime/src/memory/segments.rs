@@ -4,7 +4,7 @@
 //! mapping never moves or grows. Its owner gives it pages as arrays are allocated, and takes them back.
 #![allow(unsafe_code)]
 
-use super::racy::Sink;
+use super::racy::{Sink, Source};
 use super::{available, map};
 use crate::error::{OrCannot, Result};
 use nix::fcntl::{FallocateFlags, fallocate};
@@ -90,6 +90,29 @@ impl Segments {
     /// The length of each segment.
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// The number of segments, which is that of the node's PEs.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// This PE's index on the node.
+    #[inline]
+    pub fn own_index(&self) -> usize {
+        self.me
+    }
+
+    /// If `bytes` are in a segment, a number by which any PE of the node finds them.
+    pub fn position_of(&self, bytes: Source<'_>) -> Option<usize> {
+        Some(bytes.as_ptr().addr().wrapping_sub(self.first.addr()))
+            .filter(|&position| position < self.count * self.len)
+    }
+
+    /// The inverse of `position_of`.
+    pub fn at_position(&self, position: usize, len: usize) -> Sink<'_> {
+        self.bytes(position / self.len, position % self.len, len)
     }
 
     /// Where the segment of the node's PE number `index` starts.

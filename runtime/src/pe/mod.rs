@@ -13,6 +13,7 @@ pub(crate) use batch::Batch;
 pub(crate) use wait::{Awaited, Site};
 
 use crate::boot::Boot;
+use crate::copy::Copier;
 use crate::mail::Mail;
 use crate::memory::heap::Heap;
 use crate::memory::segments::Segments;
@@ -41,6 +42,7 @@ pub(crate) struct Pe {
     pub net: Option<Net>,
     pub segments: Segments,
     pub heap: Mutex<Heap>,
+    pub copier: Copier,
     pub reclaim: reclaim::Reclaim,
     pub mail: Mail,
     pub deferred: Deferred,

@@ -54,8 +54,8 @@ impl Pe {
     pub fn try_nearby(&self, at: Place, operation: Operation<'_>) -> bool {
         let Some(bytes) = self.nearby(at, operation.len()) else { return operation.len() == 0 };
         match operation {
-            Operation::Write(source) => bytes.copy_from(source),
-            Operation::Read(sink) => sink.copy_from(bytes.source()),
+            Operation::Write(source) => self.copy(bytes, source),
+            Operation::Read(sink) => self.copy(sink, bytes.source()),
             Operation::Atomic(..) if !self.has_cpu_atomics() && !self.finished.load(Ordering::Relaxed) => {
                 return false;
             }

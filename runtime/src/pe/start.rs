@@ -3,6 +3,7 @@
 use super::service::Service;
 use super::{Pe, Seat};
 use crate::boot::{Boot, Refusal, gather_or_refuse};
+use crate::copy::Copier;
 use crate::error::{Error, OrCannot, Result};
 use crate::hash::{Table, hash_of};
 use crate::logp::tuning::Tuning;
@@ -15,6 +16,7 @@ use crate::os::{cpus, identity};
 use crate::settings::Settings;
 use crate::sync::Mutex;
 use crate::wire::{Pack, Unpack};
+use std::collections::HashSet;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 
@@ -51,6 +53,10 @@ struct Card {
 }
 
 impl Card {
+    fn allowed(&self) -> Vec<usize> {
+        (0..64 * self.cpus.len()).filter(|cpu| self.cpus[cpu / 64] >> (cpu % 64) & 1 == 1).collect()
+    }
+
     fn to_bytes(self) -> Vec<u8> {
         let mut bytes = Vec::new();
         bytes.pack([
@@ -105,12 +111,11 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
     });
     let net = net.transpose()?;
 
-    let (mut pes, mut usable) = (0, [0; 16]);
-    for card in cards.iter().filter(|card| card.host == host) {
-        pes += 1;
-        usable.iter_mut().zip(card.cpus).for_each(|(all, its)| *all |= its);
-    }
-    let crowded = pes > usable.map(u64::count_ones).iter().sum::<u32>();
+    let residents = || (0..cards.len()).filter(|&pe| cards[pe].host == host);
+    let allowed: Vec<Vec<usize>> = residents().map(|pe| cards[pe].allowed()).collect();
+    let crowded = allowed.len() > allowed.iter().flatten().collect::<HashSet<_>>().len();
+    let first = residents().take_while(|&pe| pe != seats[rank].node as usize).count();
+    let copier = Copier::new(settings.copy, &allowed, first..first + segments.count(), segments.own_index());
     let service = Service::new()?;
     Ok(Arc::new_cyclic(|this| Pe {
         this: this.clone(),
@@ -128,6 +133,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
         boot,
         net,
         segments,
+        copier,
         reclaim: Default::default(),
         mail: Default::default(),
         deferred: Default::default(),

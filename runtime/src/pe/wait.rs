@@ -1,7 +1,9 @@
 //! The one loop in which a PE waits.
 //!
 //! It spins, then yields, and at last sleeps, and all along it keeps the network, the mailbox and pending collectives
-//! going. Nobody wakes a sleeper on the node, because a put is only a store. So each nap is a small fraction of the
+//! going, and helps with large copies.
+//!
+//! Nobody wakes a sleeper on the node, because a put is only a store. So each nap is a small fraction of the
 //! time waited so far, which bounds the delay by that fraction.
 
 use super::Pe;
@@ -138,7 +140,7 @@ impl<'a> Waiter<'a> {
         }
         let idle = now - self.active;
         let spinning = idle < SPIN && !pe.crowded;
-        if self.serve(!spinning) {
+        if self.serve(!spinning) || !matches!(self.awaited, Awaited::Network(..)) && pe.help_with_copies() {
             self.active = now;
         } else if spinning {
             return if pe.spins { QUICK_SPINS / 16 } else { 0 };
