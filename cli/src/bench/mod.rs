@@ -1,8 +1,10 @@
 //! `pgas bench`. Each benchmark is an ordinary PGAS program, so it runs under any launcher.
 
 mod collectives;
+mod copy;
 mod figure;
 pub mod output;
+mod rma_mt;
 mod sparse;
 pub mod table;
 pub mod timing;
@@ -29,6 +31,8 @@ enum Bench {
     Yardstick(yardstick::Yardstick),
     Collectives(collectives::CollectivesBench),
     Sparse(sparse::SparseBench),
+    RmaMt(rma_mt::RmaMt),
+    Copy(copy::CopyBench),
 }
 
 /// Why a benchmark could not run.
@@ -59,6 +63,8 @@ impl Bench {
             Self::Yardstick(bench) => bench.measure(world),
             Self::Collectives(bench) => bench.measure(world),
             Self::Sparse(bench) => bench.measure(world),
+            Self::RmaMt(bench) => bench.measure(world),
+            Self::Copy(bench) => bench.measure(world),
         }
     }
 }
