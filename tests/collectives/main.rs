@@ -1,0 +1,9 @@
+//! The collectives against serial models, on real PEs and in the simulator.
+
+mod arguments;
+mod everyday;
+mod model;
+mod modes;
+mod reductions;
+mod scaling;
+mod storm;
