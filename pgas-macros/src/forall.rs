@@ -24,7 +24,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         Ok((pattern, layout, input.parse::<Expr>()?))
     };
     let (pattern, layout, body) = parser.parse2(input)?;
-    let owned = quote_spanned!(layout.span()=> ::pgas::__private::owned(&#layout));
+    let owned = quote_spanned!(layout.span()=> ::pgas::__private::owned(&(#layout)));
     let body = if let Expr::Block(block) = body { quote!(#block) } else { quote!({ #body; }) };
     Ok(quote!(for #pattern in #owned #body))
 }

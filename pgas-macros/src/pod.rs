@@ -37,8 +37,10 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
 
     let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
     let checks = if input.generics.params.is_empty() {
-        let fields =
-            types.iter().map(|ty| quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#ty>()));
+        // Reading each field gives its true type, where naming the type again might mean another, or `Self`.
+        let fields = data.fields.members().zip(&types).map(|(member, ty)| {
+            quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#name, _>(|value| value.#member))
+        });
         let message = format!(
             "`{name}` has padding, so it cannot be `Pod`: reorder its fields, or fill the gaps with fields"
         );

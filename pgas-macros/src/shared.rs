@@ -42,14 +42,15 @@ impl Parse for Declaration {
 fn options(input: ParseStream<'_>) -> Result<(Option<TokenStream>, bool)> {
     let (mut dist, mut atomic) = (None, false);
     while !input.is_empty() {
-        let name: Ident = input.parse()?;
+        let unknown = |span| Error::new(span, format!("expected `atomic`, {}", layout::EXPECTED));
+        let name: Ident = input.parse().map_err(|error| unknown(error.span()))?;
         match layout::parse(&name, input)? {
             Some(_) if dist.is_some() => {
                 return Err(Error::new_spanned(name, "this is a second layout: keep one"));
             }
             Some(given) => dist = Some(given),
-            None if name == "atomic" => atomic = true,
-            None => return Err(Error::new_spanned(name, format!("expected `atomic`, {}", layout::EXPECTED))),
+            None if name == "atomic" => atomic = layout::expect_no_value(&name, input).map(|()| true)?,
+            None => return Err(unknown(name.span())),
         }
         if !input.is_empty() {
             input.parse::<Token![,]>()?;
@@ -59,35 +60,42 @@ fn options(input: ParseStream<'_>) -> Result<(Option<TokenStream>, bool)> {
 }
 
 /// The element of `value` at `coordinates`, from `dimension` on. Adds to `lens` the dimension and the length of
-/// each list or repeat.
+/// each list or repeat, which are checked at start-up, when `PES` is known.
 fn element(
     value: &Expr,
     dimension: usize,
-    dimensions: usize,
+    shape: &[&Expr],
     lens: &mut Vec<TokenStream>,
 ) -> Result<TokenStream> {
     let coordinates = Ident::new("coordinates", Span::mixed_site());
+    let zero = quote!(::pgas::__private::Zeroable::zeroed());
+    let fits = |listed: Option<usize>| match listed.zip(layout::literal(shape[dimension])) {
+        Some((listed, room)) if listed > room => {
+            let message =
+                format!("this lists {listed} entries where {room} fit: shorten it, or lengthen the array");
+            Err(Error::new_spanned(value, message))
+        }
+        _ => Ok(()),
+    };
     match value {
-        _ if dimension == dimensions => Ok(quote!(#value)),
-        Expr::Group(group) => element(&group.expr, dimension, dimensions, lens),
+        _ if dimension == shape.len() => Ok(quote!(#value)),
+        Expr::Group(group) => element(&group.expr, dimension, shape, lens),
         Expr::Repeat(repeat) => {
-            let (inner, len) = (element(&repeat.expr, dimension + 1, dimensions, lens)?, &repeat.len);
+            let (inner, len) = (element(&repeat.expr, dimension + 1, shape, lens)?, &repeat.len);
             if let Expr::Infer(_) = **len {
                 return Ok(inner);
             }
+            fits(layout::literal(len))?;
             lens.push(quote!((#dimension, #len)));
-            Ok(
-                quote!(if #coordinates[#dimension] < #len { #inner } else { ::pgas::__private::Zeroable::zeroed() }),
-            )
+            Ok(quote!(if #coordinates[#dimension] < #len { #inner } else { #zero }))
         }
         Expr::Array(list) => {
-            let items = list.elems.iter().map(|item| element(item, dimension + 1, dimensions, lens));
+            let items = list.elems.iter().map(|item| element(item, dimension + 1, shape, lens));
             let (items, positions, len) =
                 (items.collect::<Result<Vec<_>>>()?, 0..list.elems.len(), list.elems.len());
+            fits(Some(len))?;
             lens.push(quote!((#dimension, #len)));
-            Ok(
-                quote!(match #coordinates[#dimension] { #(#positions => #items,)* _ => ::pgas::__private::Zeroable::zeroed() }),
-            )
+            Ok(quote!(match #coordinates[#dimension] { #(#positions => #items,)* _ => #zero }))
         }
         _ => Err(Error::new_spanned(value, "expected `[value; _]` or a list `[a, b, c]` for this dimension")),
     }
@@ -118,32 +126,29 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
     });
     let (pes, coordinates) =
         (Ident::new("pes", Span::mixed_site()), Ident::new("coordinates", Span::mixed_site()));
-    let bind = layout::bind_pes(quote!(#pes));
+    let bound = |code: TokenStream| {
+        let bind = layout::bind_pes(&quote!(#pes), code.clone());
+        quote!({ let _ = #pes; #bind #code })
+    };
     let mut lens = Vec::new();
-    let initial = match initial.map(|value| element(&value, 0, dimensions, &mut lens)).transpose()? {
+    let initial = match initial.map(|value| element(&value, 0, &shape, &mut lens)).transpose()? {
         Some(value) => {
-            quote!(::core::option::Option::Some(|#pes, #coordinates| { #bind let _ = #coordinates; #value }))
+            let value = bound(quote!(let _ = #coordinates; #value));
+            quote!(::core::option::Option::Some(|#pes, #coordinates| #value))
         }
         None => quote!(::core::option::Option::None),
     };
-    let check =
-        if atomic { quote_spanned!(ty.span()=> atomic_size) } else { quote_spanned!(ty.span()=> field_size) };
-    let check = quote_spanned!(ty.span()=> ::pgas::__private::#check::<#ty>());
+    let [shape, dist, lens] = [quote!([#(#shape),*]), dist, quote!(::std::vec![#(#lens),*])].map(bound);
+    let declared = Ident::new(if atomic { "declared_atomic" } else { "declared" }, ty.span());
+    let entry = quote_spanned!(ty.span()=> ::pgas::__private::#declared::<#ty, #dimensions, #atomic>(&#name));
     Ok(quote! {
         #(#attributes)*
         #visibility static #name: ::pgas::Static<#ty, #dimensions, #atomic> = {
             #[::pgas::__private::linkme::distributed_slice(::pgas::__private::PGAS_STATICS)]
             #[linkme(crate = ::pgas::__private::linkme)]
-            static DECLARED: &'static dyn ::pgas::__private::Declared = &#name;
+            static __PGAS_ENTRY: &'static dyn ::pgas::__private::Declared = #entry;
 
-            let _ = #check;
-            ::pgas::Static::__declare(
-                #text,
-                |#pes| { #bind [#(#shape),*] },
-                |#pes| { #bind #dist },
-                #initial,
-                |#pes| { #bind ::std::vec![#(#lens),*] },
-            )
+            ::pgas::Static::__declare(#text, |#pes| #shape, |#pes| #dist, #initial, |#pes| #lens)
         };
     })
 }

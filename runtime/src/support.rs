@@ -1,5 +1,6 @@
 //! What `pgas-collectives`, the macros and the `pgas` command build on. All of it is safe, and none of it is stable.
 
+pub use crate::array::expansion::{declared, declared_atomic, field_size, owned};
 pub use crate::array::owners::{array_id, wrapping_sum};
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::array::statics::{Declared, PGAS_STATICS};
@@ -95,20 +96,4 @@ pub fn share(layout: &Layout, pe: usize, indices: Range<usize>) -> Range<usize> 
 /// The number of elements in a block, and the number of PEs.
 pub fn blocking(layout: &Layout) -> (usize, usize) {
     (layout.block(), layout.pes())
-}
-
-/// For `forall!`.
-#[inline(always)]
-pub fn owned(layout: &impl AsRef<Layout>) -> crate::Owned {
-    layout.as_ref().owned()
-}
-
-/// For the macros: compiles only if `T` is `Pod`.
-pub const fn field_size<T: bytemuck::Pod>() -> usize {
-    size_of::<T>()
-}
-
-/// For the macros: compiles only if `T` has atomics.
-pub const fn atomic_size<T: crate::AtomicValue>() -> usize {
-    size_of::<T>()
 }

@@ -3,6 +3,7 @@
 mod arena;
 mod atomics;
 mod divisor;
+pub(crate) mod expansion;
 mod frozen;
 mod index;
 pub(crate) mod layout;

@@ -1,0 +1,50 @@
+//! What the macros' output calls. The bounds are traits of our own, so that a compile error can say how to fix it.
+
+use super::statics::Declared;
+use super::{AtomicValue, Layout, Owned, Static};
+use bytemuck::Pod;
+
+/// `Pod`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be in shared memory, because it is not `Pod`",
+    label = "use an integer, a float, a `GlobalPtr`, a struct with `derive(Pod)`, or an array of those"
+)]
+pub trait Element: Pod {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> Element for T {}
+
+/// `AsRef<Layout>`.
+#[diagnostic::on_unimplemented(
+    message = "`forall!` cannot tell which PE owns the elements of `{Self}`",
+    label = "give it a shared array, a view, or the array's `layout()`"
+)]
+pub trait Distributed: AsRef<Layout> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: AsRef<Layout>> Distributed for T {}
+
+/// For `forall!`.
+#[inline(always)]
+pub fn owned(layout: &impl Distributed) -> Owned {
+    layout.as_ref().owned()
+}
+
+/// For `derive(Pod)`: the size of the field that a function reads.
+pub const fn field_size<S, T: Element>(_: fn(S) -> T) -> usize {
+    size_of::<T>()
+}
+
+/// For `#[shared]`: the static's entry in the program's list.
+pub const fn declared<T: Element, const DIMS: usize, const ATOMIC: bool>(
+    item: &'static Static<T, DIMS, ATOMIC>,
+) -> &'static dyn Declared {
+    item
+}
+
+/// As [`declared`], for `#[shared(atomic)]`.
+pub const fn declared_atomic<T: AtomicValue, const DIMS: usize, const ATOMIC: bool>(
+    item: &'static Static<T, DIMS, ATOMIC>,
+) -> &'static dyn Declared {
+    item
+}
