@@ -93,6 +93,14 @@ impl<T: Pod> Iterator for Iter<'_, T> {
         Some(value)
     }
 
+    /// Fetches nothing that it skips.
+    fn nth(&mut self, skipped: usize) -> Option<T> {
+        let buffered = skipped.min(self.buffer.len() - self.next);
+        self.next += buffered;
+        self.fetched += (skipped - buffered).min(self.array.len() - self.fetched);
+        self.next()
+    }
+
     fn size_hint(&self) -> (usize, Option<usize>) {
         let left = self.array.len() - self.fetched + self.buffer.len() - self.next;
         (left, Some(left))

@@ -105,7 +105,7 @@ impl Array {
     pub(super) fn out_of_range(&self, position: Position, len: usize) -> ! {
         let (total, pes) = (self.layout.len(), self.layout.pes());
         let what = |noun: &str, from: usize| match len {
-            1 => format!("{noun} {from} is"),
+            0 | 1 => format!("{noun} {from} is"),
             _ => format!("{len} elements from {noun} {from} are"),
         };
         match position {

@@ -129,12 +129,20 @@ impl Array {
                 scattered.push((pe, share));
             }
         }
-        self.stage(batch.site, &scattered, index, buffer);
+        if !scattered.is_empty() {
+            self.stage(batch, &scattered, index, buffer);
+        }
         tickets
     }
 
     /// Moves the shares that are scattered over the buffer and lie on other nodes, through a packed copy.
-    fn stage(&self, site: Site, shares: &[(usize, Range<usize>)], index: usize, buffer: Operation<'_>) {
+    fn stage<'env>(
+        &'env self,
+        batch: &Batch<'env>,
+        shares: &[(usize, Range<usize>)],
+        index: usize,
+        buffer: Operation<'_>,
+    ) {
         let mut copies: Vec<Vec<u8>> =
             shares.iter().map(|(_, share)| vec![0; share.len() * self.element]).collect();
         let packed: Vec<Sink<'_>> = copies.iter_mut().map(|copy| Sink::new(copy)).collect();
@@ -148,7 +156,7 @@ impl Array {
         if is_put {
             interleave();
         }
-        Batch::run(site, |batch| {
+        batch.nest(self.pe(), |batch| {
             for ((pe, share), &copy) in shares.iter().zip(&packed) {
                 self.start(
                     batch,
@@ -213,6 +221,9 @@ impl Array {
         let (needed, extent) = (shape.extent(shape.local_stride), shape.extent(shape.remote_stride));
         assert!(needed <= len, "{shape:?} needs a slice of {needed} elements, and this one has {len}");
         let (start, size) = (self.check(position, extent), self.element);
+        if [shape.local_stride, shape.remote_stride] == [shape.block; 2] {
+            return self.transfer_checked(site, start, extent, buffer.slice(0..extent * size));
+        }
         let place = self.contiguous(start, extent).map(|(pe, offset)| self.place(pe, offset));
         match place.and_then(|place| Some((place, self.pe().nearby(place, extent * size)?))) {
             _ if extent == 0 => {}

@@ -44,14 +44,26 @@ impl<T: AtomicValue> Atomics<'_, T> {
         words
     }
 
+    /// Where even atomics on this PE go through the network, reading by the CPU could overtake the thread's own.
+    #[inline(always)]
+    #[track_caller]
+    fn follow_own_atomics(&self, call: &'static str) {
+        let pe = self.0.array.pe();
+        if !pe.has_cpu_atomics() {
+            pe.quiet(Site::here(call), Some(pe.rank));
+        }
+    }
+
     #[inline(always)]
     #[track_caller]
     fn wait<R>(&self, call: &'static str, ready: impl FnMut() -> Option<R>) -> R {
+        self.follow_own_atomics(call);
         self.0.array.pe().wait(Awaited::Call(Site::here(call)), ready)
     }
 
     #[track_caller]
     fn progress(&self) {
+        self.follow_own_atomics("a test");
         self.0.array.pe().make_progress(Site::here("a test"));
     }
 

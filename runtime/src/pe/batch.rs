@@ -35,6 +35,19 @@ impl<'env> Batch<'env> {
         assert!(self.flying.replace(Some((port, u64::MAX, 0))).is_none());
     }
 
+    /// As `run`, for buffers that die sooner. It uses this batch's context, so completing that covers both.
+    pub fn nest<'inner>(&self, pe: &'env Pe, body: impl FnOnce(&Batch<'inner>))
+    where
+        'env: 'inner,
+    {
+        let flying = self.flying.get().unwrap_or_else(|| (pe.port(self.site), u64::MAX, 0));
+        self.flying.set(Some(flying));
+        Batch::run(self.site, |inner| {
+            inner.use_port(flying.0);
+            body(inner);
+        });
+    }
+
     /// Starts an operation, and gives its tickets.
     pub fn start(&self, pe: &'env Pe, at: Place, operation: Operation<'env>) -> Range<u64> {
         if pe.try_nearby(at, operation) {
