@@ -87,7 +87,7 @@ impl<T, const DIMS: usize, const ATOMIC: bool> Static<T, DIMS, ATOMIC> {
         T: Pod,
     {
         let placed = team.0.pe.statics.get().and_then(|arrays| arrays.get(self.index.load(Relaxed)));
-        View::new(placed.expect("a #[shared] static is allocated when the PE starts"), ATOMIC)
+        View::new(placed.expect("a #[shared] static is allocated when a real PE starts"), ATOMIC)
     }
 }
 
@@ -145,6 +145,10 @@ impl<T: Pod, const DIMS: usize, const ATOMIC: bool> Declared for Static<T, DIMS,
 
 /// Allocates every static. Collective.
 pub(crate) fn allocate(world: &mut Team) -> Result<()> {
+    // They would keep the memory and the descriptors of every simulated PE for the life of the process.
+    if world.as_ref().0.pe.boot.scheduler().is_some() {
+        return Ok(());
+    }
     let arrays = PGAS_STATICS.iter().enumerate().map(|(index, declared)| declared.allocate(world, index));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     if !arrays.is_empty() {

@@ -79,8 +79,13 @@ impl Pe {
     pub fn make_progress(&self, site: Site) {
         Waiter::new(self, Awaited::Call(site)).serve(true);
         if let Some(scheduler) = self.boot.scheduler() {
-            scheduler.set_alarm(scheduler.now() + Duration::from_nanos(200));
+            // Time must pass, or two PEs of a node that test in a loop would wake each other at one instant forever.
+            let later = scheduler.now() + Duration::from_nanos(200);
+            scheduler.set_alarm(later);
             scheduler.pause(true);
+            while scheduler.now() < later {
+                scheduler.pause(false);
+            }
         }
     }
 }
