@@ -206,7 +206,7 @@ impl Team {
             .fold(Call::new(const { Call::hash_text("enter") }, shown, describe), |call, array| {
                 call.and(array.id)
             });
-        self.collective(call, |link, site| {
+        self.guarded_collective(call, |link, site| {
             let unshared = || arrays().all(|array| Arc::strong_count(array) == 1).then_some(());
             if unshared().is_none() {
                 link.pe().wait(Awaited::Call(site), unshared);

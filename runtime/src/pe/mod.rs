@@ -35,6 +35,8 @@ pub(crate) struct Pe {
     pub crowded: bool,
     /// Whether a wait should begin by spinning on memory alone.
     pub spins: bool,
+    /// A random number that all PEs of the job share, and the program never sees.
+    pub secret: u64,
     pub settings: Settings,
     pub boot: Arc<dyn Boot>,
     pub tuning: crate::logp::tuning::Tuning,

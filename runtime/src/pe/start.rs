@@ -128,6 +128,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
             settings.heap_size,
             net.as_ref().is_some_and(|net| net.traits.pinned),
         )),
+        secret: cards[0].secret,
         settings,
         tuning,
         boot,

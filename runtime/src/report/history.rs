@@ -76,6 +76,13 @@ impl<const N: usize> Call<N> {
     pub fn and(self, word: u64) -> Self {
         Self { hash: fold(self.hash, word), ..self }
     }
+
+    /// For a call on whose agreement memory safety rests. The hash is easy to invert, so a program could pick
+    /// arguments that make two calls look alike. It cannot once they are hashed again behind a `key` that it never sees.
+    #[inline(always)]
+    pub(crate) fn keyed(self, key: u64) -> Self {
+        Self { hash: self.arguments.into_iter().fold(fold(self.hash, key), fold), ..self }
+    }
 }
 
 struct Entry {

@@ -73,7 +73,7 @@ impl Team {
             capped: true,
             ids: layout.len() as u64 + GAP,
         };
-        let (extent, id) = self.collective(call, |link, site| link.reserve(site, &request))?;
+        let (extent, id) = self.guarded_collective(call, |link, site| link.reserve(site, &request))?;
         self.arrays += 1;
         let members = self.link.members.clone();
         let block = Block { pe: members.pe.clone(), extent };

@@ -136,6 +136,16 @@ impl Team {
         })
     }
 
+    /// As `collective`, for one that hands out memory or a view of it, and so must not be imitated.
+    #[inline(always)]
+    pub(crate) fn guarded_collective<R, const N: usize>(
+        &mut self,
+        call: Call<N>,
+        body: impl FnOnce(&Link, Site) -> R,
+    ) -> R {
+        self.collective(call.keyed(self.link.pe().secret), body)
+    }
+
     /// Starts `body` as the pending collective `call`.
     pub(crate) fn defer<F, const N: usize>(
         &mut self,
