@@ -36,7 +36,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     }
 
     let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
-    let checks = if input.generics.params.is_empty() {
+    let (checks, zeroed) = if input.generics.params.is_empty() {
         // Reading each field gives its true type, where naming the type again might mean another, or `Self`.
         let fields = data.fields.members().zip(&types).map(|(member, ty)| {
             quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#name, _>(|value| value.#member))
@@ -44,21 +44,27 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         let message = format!(
             "`{name}` has padding, so it cannot be `Pod`: reorder its fields, or fill the gaps with fields"
         );
-        quote_spanned!(name.span()=> const _: () = ::core::assert!(::core::mem::size_of::<#name>() == 0 #(+ #fields)*, #message);)
+        let is_full = quote!(::core::mem::size_of::<#name>() == 0 #(+ #fields)*);
+        (quote_spanned!(name.span()=> const _: () = ::core::assert!(#is_full, #message);), TokenStream::new())
     } else {
         let bounds = input.generics.make_where_clause();
         bounds
             .predicates
             .extend(types.iter().map(|ty| -> syn::WherePredicate { syn::parse_quote!(#ty: ::pgas::Pod) }));
         bounds.predicates.push(syn::parse_quote!(Self: ::core::marker::Copy + 'static));
-        TokenStream::new()
+        // An attribute macro after the derive may change the fields. Building a value meets the true ones.
+        let members = data.fields.members();
+        (
+            TokenStream::new(),
+            quote!(fn zeroed() -> Self { Self { #(#members: ::pgas::__private::zero()),* } }),
+        )
     };
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     // The checks make these sound: every field is `Pod`, and the fields fill the struct.
     Ok(quote! {
         #checks
         #[automatically_derived]
-        unsafe impl #parameters ::pgas::__private::Zeroable for #name #arguments #bounds {}
+        unsafe impl #parameters ::pgas::__private::Zeroable for #name #arguments #bounds { #zeroed }
         #[automatically_derived]
         unsafe impl #parameters ::pgas::Pod for #name #arguments #bounds {}
     })

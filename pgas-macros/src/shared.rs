@@ -146,7 +146,7 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
         #visibility static #name: ::pgas::Static<#ty, #dimensions, #atomic> = {
             #[::pgas::__private::linkme::distributed_slice(::pgas::__private::PGAS_STATICS)]
             #[linkme(crate = ::pgas::__private::linkme)]
-            static __PGAS_ENTRY: &'static dyn ::pgas::__private::Declared = #entry;
+            static __PGAS_ENTRY: ::pgas::__private::Declared = #entry;
 
             ::pgas::Static::__declare(#text, |#pes| #shape, |#pes| #dist, #initial, |#pes| #lens)
         };

@@ -1,6 +1,6 @@
 //! What `pgas-collectives`, the macros and the `pgas` command build on. All of it is safe, and none of it is stable.
 
-pub use crate::array::expansion::{declared, declared_atomic, field_size, owned};
+pub use crate::array::expansion::{declared, declared_atomic, field_size, owned, zero};
 pub use crate::array::owners::{array_id, wrapping_sum};
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::array::statics::{Declared, PGAS_STATICS};

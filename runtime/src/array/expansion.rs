@@ -35,16 +35,22 @@ pub const fn field_size<S, T: Element>(_: fn(S) -> T) -> usize {
     size_of::<T>()
 }
 
+/// For `derive(Pod)`: a field of a generic struct.
+#[inline(always)]
+pub fn zero<T: Element>() -> T {
+    T::zeroed()
+}
+
 /// For `#[shared]`: the static's entry in the program's list.
 pub const fn declared<T: Element, const DIMS: usize, const ATOMIC: bool>(
     item: &'static Static<T, DIMS, ATOMIC>,
-) -> &'static dyn Declared {
-    item
+) -> Declared {
+    Declared::new(item)
 }
 
 /// As [`declared`], for `#[shared(atomic)]`.
 pub const fn declared_atomic<T: AtomicValue, const DIMS: usize, const ATOMIC: bool>(
     item: &'static Static<T, DIMS, ATOMIC>,
-) -> &'static dyn Declared {
-    item
+) -> Declared {
+    Declared::new(item)
 }

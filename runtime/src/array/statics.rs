@@ -13,13 +13,23 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Every `#[shared]` static of the program. All PEs run one build, so they see them in one order.
 #[linkme::distributed_slice]
-pub static PGAS_STATICS: [&'static dyn Declared];
+pub static PGAS_STATICS: [Declared];
 
 /// One PE's arrays for them, in that order. They last as long as the process.
 pub(crate) type Placed = &'static [Arc<Array>];
 
-/// A `#[shared]` static of any type.
-pub trait Declared: Sync {
+/// A `#[shared]` static of any type. It is opaque, or a program could point one static at another's array.
+pub struct Declared(&'static dyn Allocate);
+
+impl Declared {
+    pub(super) const fn new<T: Pod, const DIMS: usize, const ATOMIC: bool>(
+        item: &'static Static<T, DIMS, ATOMIC>,
+    ) -> Self {
+        Self(item)
+    }
+}
+
+trait Allocate: Sync {
     /// Allocates and initialises it as number `index`. Collective.
     fn allocate(&self, world: &mut Team, index: usize) -> Result<Arc<Array>>;
 }
@@ -107,7 +117,7 @@ impl<T: AtomicValue, const DIMS: usize> Static<T, DIMS, true> {
     }
 }
 
-impl<T: Pod, const DIMS: usize, const ATOMIC: bool> Declared for Static<T, DIMS, ATOMIC> {
+impl<T: Pod, const DIMS: usize, const ATOMIC: bool> Allocate for Static<T, DIMS, ATOMIC> {
     fn allocate(&self, world: &mut Team, index: usize) -> Result<Arc<Array>> {
         let (pes, shape) = (world.size(), self.shape(world));
         let (len, dist) = (shape.into_iter().fold(1, usize::saturating_mul), (self.dist)(pes));
@@ -149,7 +159,7 @@ pub(crate) fn allocate(world: &mut Team) -> Result<()> {
     if world.as_ref().0.pe.boot.scheduler().is_some() {
         return Ok(());
     }
-    let arrays = PGAS_STATICS.iter().enumerate().map(|(index, declared)| declared.allocate(world, index));
+    let arrays = PGAS_STATICS.iter().enumerate().map(|(index, declared)| declared.0.allocate(world, index));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     if !arrays.is_empty() {
         world.collective(call!("!started"), |link, site| link.barrier(site));
