@@ -1,0 +1,27 @@
+//! Shared arrays, the one-sided operations, teams and the macros: on real PEs, and in the simulator.
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod jobs;
+mod compiler;
+mod model;
+mod refusal;
+
+mod arenas;
+mod atomics;
+mod barriers;
+mod bounds;
+mod counters;
+mod forgeries;
+mod inlining;
+mod layouts;
+mod locks;
+mod macros;
+mod misuse;
+mod nonblocking;
+mod random_programs;
+mod random_teams;
+mod reuse;
+mod teams;
+mod transfers;
+mod waits;
