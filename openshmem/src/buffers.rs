@@ -71,6 +71,11 @@ impl Buffer {
     }
 }
 
+/// Whether the copies that are saved on blocks of `len` bytes pay for comparing addresses.
+pub fn is_long(library: &Library, len: usize) -> bool {
+    len >= if library.job.spans_nodes() { 64 << 10 } else { 1 << 10 }
+}
+
 /// If blocks of `len` bytes are long, the offsets of `dest` and `source` that all members have in common. A member may
 /// have no source. Part of a collective, and if it gives anything, a synchronisation.
 pub fn common_offsets(
@@ -80,8 +85,7 @@ pub fn common_offsets(
     dest: Buffer,
     source: Option<Buffer>,
 ) -> Option<[usize; 2]> {
-    // From here on, the copies that are saved pay for the comparison.
-    if len < if library.job.spans_nodes() { 64 << 10 } else { 1 << 10 } {
+    if !is_long(library, len) {
         return None;
     }
     let bounds = |buffer: Buffer| buffer.offset.map_or([0, usize::MAX], |offset| [offset; 2]);

@@ -1,7 +1,8 @@
 //! Barriers, and the collectives that move data.
 
-use crate::buffers::{Buffer, are_apart, common_offsets};
+use crate::buffers::{Buffer, are_apart, common_offsets, is_long};
 use crate::groups::Group;
+use crate::library::Library;
 use crate::routine::{Routine, name_of};
 use crate::transfers::Shape;
 use pgas::upc::{self, IN_MYSYNC, Mode, OUT_MYSYNC};
@@ -10,6 +11,16 @@ use pgas_runtime::call;
 use pgas_runtime::raw::{Completion, Target};
 use pgas_runtime::support::{self, Call};
 use std::ffi::c_int;
+
+impl Library {
+    /// A byte of a member of `team`, for the default context.
+    fn target(&self, team: &Team, member: usize, offset: usize) -> Target {
+        Target {
+            rank: team.translate(member, &self.teams.world.handle).expect("every PE is in the world"),
+            offset,
+        }
+    }
+}
 
 fn synchronise(team: &mut Team) {
     support::collective(team, call!("sync()"), |link| link.synchronise_now());
@@ -56,16 +67,9 @@ unsafe extern "C" fn pgas_shmem_broadcast(
                     upc::broadcast(team, (bytes, to), (bytes, from), len, root, Mode::default());
                 }
                 (Some([to, from]), _) if (!fills_root || to == from) && !library.job.spans_nodes() => {
-                    let rank =
-                        team.translate(root, &library.teams.world.handle).expect("every PE is in the world");
                     if source.is_none() {
-                        library.default.stream.get(
-                            routine,
-                            Target { rank, offset: from },
-                            dest.start,
-                            len,
-                            Completion::Blocking,
-                        );
+                        let at = library.target(team, root, from);
+                        library.default.stream.get(routine, at, dest.start, len, Completion::Blocking);
                     }
                     synchronise(team);
                 }
@@ -98,18 +102,59 @@ unsafe extern "C" fn pgas_shmem_collect(
     let called = routine.name;
     group.run(routine, call!(">{called}(..)", called: name_of), |library, team| {
         let source = Buffer::source(library, routine, source, routine.bytes(count));
+        let parts = team.all_gather([source.len, source.offset.unwrap_or(usize::MAX)]);
+        let dest = Buffer::dest(library, routine, dest, parts.iter().map(|[len, _]| len).sum());
         // SAFETY: the buffers are checked, and the program leaves them to the collective.
         unsafe {
-            let parts = team.all_gather_varying(&source.apart_from(Buffer { len: 0, ..source }));
-            let mut rest = Buffer::dest(library, routine, dest, parts.iter().map(Vec::len).sum()).bytes();
-            parts.iter().for_each(|part| {
-                rest.split_off_mut(..part.len()).expect("it has the total").copy_from_slice(part)
-            });
+            if parts.iter().all(|&[len, _]| len == source.len) {
+                return exchange_blocks::<false>(library, team, dest, source, source.len);
+            }
+            let is_readable = |&[len, from]: &[usize; 2]| {
+                len == 0
+                    || from != usize::MAX
+                        && dest.offset.is_some_and(|to| are_apart([to, from], dest.len, len))
+            };
+            if !is_long(library, dest.len / team.size())
+                || team.all_reduce(u8::from(parts.iter().all(is_readable)), u8::min) == 0
+            {
+                let parts = team.all_gather_varying(&source.apart_from(dest));
+                return dest.bytes().copy_from_slice(&parts.concat());
+            }
+            let (stream, mut to) = (&library.default.stream, dest.start);
+            for (member, &[len, offset]) in parts.iter().enumerate().filter(|(_, [len, _])| *len > 0) {
+                stream.get(routine, library.target(team, member, offset), to, len, Completion::Deferred);
+                to = to.add(len);
+            }
+            stream.quiet(routine, None);
+            synchronise(team);
         }
     })
 }
 
-/// Every member gets a block from each: the same one, or with `PERSONAL` one of its own.
+/// Every member gets a block of `len` bytes from each: the same one, or with `PERSONAL` one of its own.
+///
+/// # Safety
+/// Nothing else uses the buffers meanwhile.
+#[inline(always)]
+unsafe fn exchange_blocks<const PERSONAL: bool>(
+    library: &Library,
+    team: &mut Team,
+    dest: Buffer,
+    source: Buffer,
+    len: usize,
+) {
+    let offsets = common_offsets(library, team, len, dest, Some(source));
+    if let Some([to, from]) = offsets.filter(|&offsets| are_apart(offsets, dest.len, source.len)) {
+        let (bytes, mode) = (library.job.space().windows().bytes, IN_MYSYNC | OUT_MYSYNC);
+        let collective = if PERSONAL { upc::exchange } else { upc::gather_all };
+        return collective(team, (bytes, to), (bytes, from), len, mode);
+    }
+    // SAFETY: the caller's promise.
+    let (source, dest) = unsafe { (source.apart_from(dest), dest.bytes()) };
+    if PERSONAL { team.all_to_all_slice(dest, &source) } else { team.all_gather_slice(dest, &source) }
+}
+
+/// `shmem_fcollect`, or with `PERSONAL` `shmem_alltoall`.
 unsafe fn exchange<const PERSONAL: bool>(
     routine: Routine,
     group: &Group,
@@ -121,15 +166,8 @@ unsafe fn exchange<const PERSONAL: bool>(
     group.run(routine, call!(">{called}(nelems = {count})", called: name_of, count), |library, team| {
         let dest = Buffer::dest(library, routine, dest, len.saturating_mul(team.size()));
         let source = Buffer::source(library, routine, source, if PERSONAL { dest.len } else { len });
-        let offsets = common_offsets(library, team, len, dest, Some(source));
-        if let Some([to, from]) = offsets.filter(|&offsets| are_apart(offsets, dest.len, source.len)) {
-            let (bytes, mode) = (library.job.space().windows().bytes, IN_MYSYNC | OUT_MYSYNC);
-            let collective = if PERSONAL { upc::exchange } else { upc::gather_all };
-            return collective(team, (bytes, to), (bytes, from), len, mode);
-        }
-        // SAFETY: the buffers are checked, and the program leaves them to the collective.
-        let (source, dest) = unsafe { (source.apart_from(dest), dest.bytes()) };
-        if PERSONAL { team.all_to_all_slice(dest, &source) } else { team.all_gather_slice(dest, &source) }
+        // SAFETY: the program leaves the buffers to the collective.
+        unsafe { exchange_blocks::<PERSONAL>(library, team, dest, source, len) }
     })
 }
 

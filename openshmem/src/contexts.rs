@@ -37,6 +37,10 @@ impl Context {
 }
 
 impl Contexts {
+    pub fn clear(&self) {
+        lock(&self.0).clear();
+    }
+
     pub fn destroy_those_of(&self, routine: Routine, team: TeamHandle) {
         let doomed: Vec<_> = lock(&self.0).extract_if(|_, context| context.team == team).collect();
         doomed.into_iter().for_each(|(_, context)| context.stream.quiet(routine, None));

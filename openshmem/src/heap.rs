@@ -16,6 +16,12 @@ use std::sync::Mutex;
 #[derive(Default)]
 pub struct Heap(Mutex<HashMap<usize, Allocation>>);
 
+impl Heap {
+    pub fn clear(&self) {
+        lock(&self.0).clear();
+    }
+}
+
 impl Library {
     /// Part of a collective. Null if any PE lacks the memory.
     fn allocate(&self, routine: Routine, world: &mut Team, size: usize, alignment: usize) -> *mut u8 {

@@ -75,10 +75,24 @@ fn start() -> Option<&'static Library> {
     Some(library)
 }
 
+/// Opens the library after the last `shmem_finalize`, without whatever the program had made.
+fn restart(routine: Routine) -> &'static Library {
+    let library = ours().filter(|_| GLOBAL_EXIT.get().is_none()).unwrap_or_else(|| refuse(routine));
+    if let Err(error) = library.job.resume() {
+        die(&format!("PE {}: {routine} was called after shmem_finalize: {error}", library.rank));
+    }
+    library.contexts.clear();
+    library.teams.clear();
+    library.heap.clear();
+    THREAD_LEVEL.store(0, Relaxed);
+    set_open(Some(library));
+    library
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn pgas_shmem_init(routine: Routine, requested: c_int, provided: Option<&mut c_int>) -> c_int {
     let mut depth = lock(&DEPTH);
-    let started = || if STARTED.get().is_some() { refuse(routine) } else { start() };
+    let started = || if STARTED.get().is_some() { Some(restart(routine)) } else { start() };
     let Some(library) = if_open().or_else(started) else { return -1 };
     *depth += 1;
     let requested = requested.clamp(0, THREAD_MULTIPLE);
@@ -159,6 +173,7 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
         }
         finalize(library, true);
     }
+    library.job.retire();
 }
 
 /// Ends the process, because `routine` has been called while the library is closed.

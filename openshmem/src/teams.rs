@@ -64,6 +64,11 @@ impl Teams {
         Self { world, shared, others: Mutex::default(), next: (TeamHandle::SHARED.0 + 1).into() }
     }
 
+    /// Drops all but the predefined teams.
+    pub fn clear(&self) {
+        lock(&self.others).clear();
+    }
+
     pub fn add(&self, team: Team, config: Config) -> TeamHandle {
         let handle = TeamHandle(self.next.fetch_add(1, Relaxed));
         lock(&self.others).insert(handle, Arc::new(Entry::new(team, config)));

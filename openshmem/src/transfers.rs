@@ -59,9 +59,17 @@ impl Shape {
     pub unsafe fn copy(self, routine: Routine, dest: *mut u8, source: *const u8) {
         let Blocks { count, len, local_step, remote_step } =
             self.blocks(routine, self.dest_stride, self.source_stride);
-        for n in 0..count as isize {
-            // SAFETY: the caller's promise.
-            unsafe { dest.offset(n * local_step).copy_from(source.offset(n * remote_step), len) };
+        let all = |len| {
+            for n in 0..count as isize {
+                // SAFETY: the caller's promise.
+                unsafe { dest.offset(n * local_step).copy_from(source.offset(n * remote_step), len) };
+            }
+        };
+        // A constant length makes each copy one load and one store.
+        match len {
+            8 => all(8),
+            4 => all(4),
+            _ => all(len),
         }
     }
 }

@@ -109,7 +109,14 @@ pub(crate) fn take_up_duties(pe: &Arc<Pe>) -> Result<Duties> {
 }
 
 /// Leaves a job that has been closed.
-pub(crate) fn leave(pe: &Pe, Duties { service, counter }: Duties) -> Result<(), Refusal> {
+pub(crate) fn leave(pe: &Pe, duties: Duties) -> Result<(), Refusal> {
+    lay_down(pe, duties)?;
+    retire(pe);
+    Ok(pe.boot.finish()?)
+}
+
+/// Stops the duties, once no PE needs them. All operations are complete.
+pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<()> {
     if let Some(counter) = counter {
         eprintln!("pgas: PE {}: {}", pe.rank, counter.stats());
     }
@@ -118,8 +125,7 @@ pub(crate) fn leave(pe: &Pe, Duties { service, counter }: Duties) -> Result<(), 
         pe.boot.barrier()?;
     }
     pe.service.stop(service);
-    retire(pe);
-    Ok(pe.boot.finish()?)
+    Ok(())
 }
 
 pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {

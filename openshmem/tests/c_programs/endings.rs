@@ -38,7 +38,6 @@ fn a_mistake_ends_the_job_and_names_the_routine_and_the_pe() {
         ("leave", &["PE 0 called shmem_barrier_all()", "PE 1 called shmem_finalize(), or exited"]),
         ("early", &["shmem_barrier_all was called before shmem_init"]),
         ("late", &["shmem_long_p was called after shmem_finalize"]),
-        ("again", &["shmem_init was called after shmem_finalize"]),
     ];
     for (case, words) in cases {
         fail(job(&MISTAKES, 2, 1).arg(case), 1, words);
@@ -111,6 +110,23 @@ fn a_process_goes_on_after_the_last_finalize() {
     for nodes in [1, 2] {
         assert_eq!(succeed(job(&EXITS, 2, nodes).args(["nested", "0"])), "PE 0 of 2 has 42\n");
     }
+}
+
+#[test]
+fn the_library_starts_afresh_after_the_last_finalize() {
+    let again = |pes, nodes, status| {
+        let mut command = job(&EXITS, pes, nodes);
+        command.args(["again", status]).env("PGAS_HEAP_SIZE", "4M");
+        command
+    };
+    for (pes, nodes) in [(1, 1), (3, 1), (3, 2)] {
+        assert_eq!(succeed(&mut again(pes, nodes, "0")), format!("{} in all\n", 3 * pes));
+    }
+    fail(&mut again(2, 1, "1"), 1, &["PE 1 exited with status 0 before the job had ended"]);
+    fail(&mut again(2, 2, "6"), 6, &["PE 1 called shmem_global_exit(6)"]);
+    let mut hydra = limited("mpiexec.hydra");
+    hydra.args(["-iface", "lo", "-n", "1"]).arg(&*EXITS).args(["again", "0"]);
+    fail(&mut hydra, 1, &["shmem_init_thread was called after shmem_finalize", "only once"]);
 }
 
 #[test]

@@ -41,5 +41,5 @@ jobs! {
     three_pes_over_libfabric: 3, 3, "", "single";
     four_pes_over_libfabric: 4, 4, "", "single";
     four_pes_on_two_nodes: 4, 2, "", "multiple";
-    three_pes_as_on_a_hardware_provider: 3, 2, "direct,nic_atomics,mr_allocated", "single";
+    three_pes_as_on_a_hardware_provider: 3, 2, "direct,nic_atomics,mr_allocated,mr_virt_addr,mr_prov_key", "single";
 }

@@ -27,6 +27,10 @@ pub(crate) trait Boot: Send + Sync {
     fn barrier(&self) -> Result<()>;
     /// Tells the launcher that this PE has ended well.
     fn finish(&self) -> Result<()>;
+    /// Takes back `finish`. A foreign launcher does not allow that.
+    fn rejoin(&self) -> Result<()> {
+        Ok(())
+    }
     /// Prints `report` and ends the whole job.
     fn abort(&self, status: u8, report: &str) -> !;
     /// A descriptor that hangs up when the launcher dies.

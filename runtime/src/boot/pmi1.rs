@@ -66,7 +66,7 @@ impl Pmi1 {
                 client.rank, client.size
             )));
         }
-        client.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        client.greet()?;
         let longest =
             client.ask("cmd=get_maxes", "maxes")?.field("vallen_max").and_then(|max| max.parse().ok());
         // The limit counts a terminating zero.
@@ -74,6 +74,10 @@ impl Pmi1 {
         client.store =
             client.ask("cmd=get_my_kvsname", "my_kvsname")?.field("kvsname").unwrap_or_default().to_owned();
         Ok(client)
+    }
+
+    fn greet(&self) -> Result<()> {
+        self.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init").map(drop)
     }
 
     /// Sends one request, and reads the reply, whose command must be `expected`.
@@ -152,6 +156,10 @@ impl Boot for Pmi1 {
 
     fn finish(&self) -> Result<()> {
         self.ask("cmd=finalize", "finalize_ack").map(drop)
+    }
+
+    fn rejoin(&self) -> Result<()> {
+        self.greet()
     }
 
     fn abort(&self, status: u8, report: &str) -> ! {

@@ -53,6 +53,8 @@ impl Service {
     pub fn stop(&self, thread: JoinHandle<()>) {
         self.dismiss();
         let _ = thread.join();
+        // The thread may be started again.
+        self.stop.store(false, SeqCst);
     }
 }
 

@@ -11,13 +11,14 @@ use crate::net::transport::Operation;
 use crate::os::process;
 use crate::pe::reclaim::Block;
 use crate::pe::{Pe, Site};
+use crate::sync::Mutex;
 use crate::team::Team;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 /// How often the word is looked at, and how long the others may take before the job is ended without them.
@@ -28,7 +29,8 @@ const DISMISSED: u64 = 1;
 
 pub(super) struct Exit {
     block: Arc<Block>,
-    watcher: Thread,
+    flush: fn(),
+    watcher: Mutex<Option<JoinHandle<()>>>,
 }
 
 fn word(block: &Block) -> &AtomicU64 {
@@ -39,33 +41,44 @@ fn word(block: &Block) -> &AtomicU64 {
 impl Exit {
     /// Collective.
     pub fn new(world: &mut Team, flush: fn()) -> Result<Self> {
-        let block = Arc::new(world.reserve_block(8, 8, false)?);
-        let watched = block.clone();
+        let exit =
+            Self { block: Arc::new(world.reserve_block(8, 8, false)?), flush, watcher: Mutex::new(None) };
+        exit.watch().map(|()| exit)
+    }
+
+    /// Starts the watcher.
+    pub fn watch(&self) -> Result<()> {
+        let (block, flush) = (self.block.clone(), self.flush);
         // The program's signal handlers must run on the program's threads.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).or_cannot("block signals")?;
-        let watcher = thread::Builder::new().name("pgas-exit".into()).spawn(move || watch(&watched, flush));
+        let watcher = thread::Builder::new().name("pgas-exit".into()).spawn(move || watch(&block, flush));
         mask.thread_set_mask().or_cannot("unblock signals")?;
-        Ok(Self { block, watcher: watcher.or_cannot("start a thread")?.thread().clone() })
+        *self.watcher.lock() = Some(watcher.or_cannot("start a thread")?);
+        Ok(())
     }
 
     /// Stops the watcher, once no PE can end the job any more.
     pub fn dismiss(&self) {
+        let Some(watcher) = self.watcher.lock().take() else { return };
         word(&self.block).store(DISMISSED, Release);
-        self.watcher.unpark();
+        watcher.thread().unpark();
+        let _ = watcher.join();
+        word(&self.block).store(0, Release);
     }
 
     /// Ends the job. `report` is printed, unless it is empty or another PE is ending the job already.
     pub fn end(&self, status: u8, report: &str) -> ! {
         let report = if report.is_empty() { String::new() } else { format!("pgas: {report}\n") };
-        let (block, watcher) = (self.block.clone(), self.watcher.clone());
-        let unsaid = Arc::new(crate::sync::Mutex::new(report));
+        let block = self.block.clone();
+        let watcher = self.watcher.lock().as_ref().map(|watcher| watcher.thread().clone());
+        let unsaid = Arc::new(Mutex::new(report));
         let report = unsaid.clone();
         // The network may be stuck, so another thread uses it.
         let _ = thread::Builder::new().spawn(move || {
             if is_first(&block.pe) {
                 let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
                 announce(&block, status);
-                watcher.unpark();
+                watcher.inspect(|watcher| watcher.unpark());
             }
         });
         thread::sleep(PATIENCE);

@@ -82,10 +82,11 @@ unsafe fn copy_pages(to: *mut u8, pages: &Range<usize>, page: usize) {
 /// Puts the mapping at `from`, of which `len` bytes go away, in the place of `pages`.
 unsafe fn replace(pages: &Range<usize>, from: *mut libc::c_void, len: usize) -> io::Result<()> {
     let to: *mut libc::c_void = with_exposed_provenance_mut(pages.start);
+    let flags = libc::c_long::from(libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
+    // UCX, which MPI libraries load, replaces the C library's `mremap` with one that loses the last argument.
     // SAFETY: the caller has given the mapping the contents of the pages.
-    let result =
-        unsafe { libc::mremap(from, len, pages.len(), libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, to) };
-    if result == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    let result = unsafe { libc::syscall(libc::SYS_mremap, from, len, pages.len(), flags, to) };
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Gives every child of `fork` global variables of its own, from now on.

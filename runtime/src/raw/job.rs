@@ -4,22 +4,23 @@ use super::Space;
 use super::exit::Exit;
 use crate::boot::Refusal;
 use crate::error::{Error, Result};
-use crate::job::{Duties, become_pe, explain, leave, take_up_duties};
+use crate::job::{Duties, become_pe, explain, lay_down, retire, take_up_duties};
 use crate::os::process;
 use crate::pe::{Awaited, Pe, Site};
 use crate::report::history::Call;
 use crate::sync::Mutex;
-use crate::team::{Closing, Team};
+use crate::team::Team;
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// This process as a PE.
 pub struct Job {
     space: Space,
     pe: Arc<Pe>,
     exit: Exit,
-    /// Until the job has finished.
-    running: Mutex<Option<(Closing, Duties)>>,
+    /// `None` while the job is finished.
+    duties: Mutex<Option<Duties>>,
 }
 
 impl Job {
@@ -27,7 +28,8 @@ impl Job {
     /// the job cannot start, it prints why.
     ///
     /// `flush` writes out the program's buffered output, on any thread, when [`end`](Self::end) is called anywhere.
-    /// `exiting` is called with the status if the process exits, and must finish or end the job unless that is done.
+    /// `exiting` is called with the status if the process exits, and must end the job, or see that it is finished and
+    /// then call [`retire`](Self::retire).
     ///
     /// # Safety
     /// No other thread writes a global variable of the executable meanwhile, and [`guard_forks`](super::guard_forks) has
@@ -36,29 +38,52 @@ impl Job {
         let start = || -> Result<_, Refusal> {
             let pe = become_pe()?;
             let mut world = Team::world(&pe);
-            let closing = Closing::new(&world);
             // SAFETY: the caller's promise. In a statically linked program the runtime's statics are global variables
             // too, so its threads start afterwards.
             let space = unsafe { Space::new(&mut world) };
-            let space = space
-                .unwrap_or_else(|error| pe.end_job(1, &format!("the global variables do not fit: {error}")));
-            let running = Mutex::new(Some((closing, take_up_duties(&pe)?)));
+            let space = space.unwrap_or_else(|error| {
+                pe.end_job(1, &format!("no place for the global variables: {error}"))
+            });
+            let duties = Mutex::new(Some(take_up_duties(&pe)?));
             crate::logp::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
             // It comes after the runtime's own hook, and so runs before it.
             process::on_exit(exiting);
-            Ok((Self { space, pe, exit, running }, world))
+            Ok((Self { space, pe, exit, duties }, world))
         };
         start().map_err(explain).ok()
     }
 
-    /// Completes every operation, and leaves the job. Collective. The global variables keep their values.
+    /// Stops the runtime's threads and signs off from the launcher. Collective, and comes straight after a barrier of the
+    /// world. Symmetric memory keeps its contents.
     pub fn finish(&self) -> Result<()> {
-        let running = self.running.lock().take();
-        let (closing, duties) = running.ok_or_else(|| Error::launch("the job has finished already"))?;
-        closing.close();
+        let duties =
+            self.duties.lock().take().ok_or_else(|| Error::launch("the job has finished already"))?;
+        lay_down(&self.pe, duties)?;
         self.exit.dismiss();
-        leave(&self.pe, duties).map_err(|refusal| refusal.error)
+        if self.pe.boot.is_foreign() {
+            self.retire();
+        }
+        self.pe.boot.finish()
+    }
+
+    /// Takes back [`finish`](Self::finish). Collective, and a collective of the world must come straight after it.
+    pub fn resume(&self) -> Result<()> {
+        if self.pe.finished.load(Relaxed) {
+            let reason = match self.pe.boot.is_foreign() {
+                true => "this launcher lets a process join a job only once, unlike oshrun and PGAS_PES",
+                false => "the process is exiting",
+            };
+            return Err(Error::launch(reason));
+        }
+        self.pe.boot.rejoin()?;
+        *self.duties.lock() = Some(take_up_duties(&self.pe)?);
+        self.exit.watch()
+    }
+
+    /// Closes the network of a finished job, for good.
+    pub fn retire(&self) {
+        retire(&self.pe);
     }
 
     /// Ends the whole job with `status`, after every PE has flushed its output. `report` may be empty. Not collective.

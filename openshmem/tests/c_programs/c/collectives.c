@@ -85,6 +85,12 @@ static void buffers_may_overlap_or_differ_between_pes(int n) {
     FOR(pe, pes) FOR(i, n) CHECK(at[pe * n + i] == VALUE(pe, me * n + i));
     shmem_broadcast(SHMEM_TEAM_WORLD, at, at, n, pes - 1);
     FOR(i, n) CHECK(at[i] == VALUE(0, (pes - 1) * n + i));
+    FOR(unequal, 2) FOR(in_place, 2) {
+        int *source = in_place ? at : AT(int, ARENA / 2) + me, *next = at;
+        FOR(i, n + unequal * me) source[i] = VALUE(me, i + in_place);
+        shmem_collect(SHMEM_TEAM_WORLD, at, source, n + unequal * me);
+        FOR(pe, pes) FOR(i, n + unequal * pe) CHECK(*next++ == VALUE(pe, i + in_place));
+    }
 }
 
 static void no_elements_need_no_buffers(void) {

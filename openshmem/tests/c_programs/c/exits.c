@@ -41,6 +41,24 @@ static void initialise_twice(void) {
     _exit(0);
 }
 
+/* The heap may hold 4 MiB, so each round needs the memory that the one before did not free. */
+static void initialise_again(int status) {
+    for (int round = 1; round <= 3; round++) {
+        int wanted = round == 2 ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SINGLE, level;
+        shmem_ctx_t ctx;
+        shmem_finalize();
+        assert(shmem_init_thread(wanted, &level) == 0 && level == wanted && shmem_ctx_create(0, &ctx) == 0);
+        int *block = shmem_malloc(3 << 20), pes = shmem_n_pes();
+        shmem_ctx_int_p(ctx, block, round + me, (me + 1) % pes), shmem_ctx_int_atomic_inc(ctx, &word, 0);
+        shmem_ctx_quiet(ctx), shmem_sync_all();
+        assert(*block == round + (me + pes - 1) % pes);
+    }
+    if (me == 0) printf("%d in all\n", word);
+    if (me == 1 && status == 1) _exit(0);
+    if (me == 1 && status > 1) shmem_global_exit(status);
+    shmem_barrier_all();
+}
+
 /* The heap may hold 4 MiB. */
 static void run_out_of_memory(void) {
     char *block = shmem_malloc(3 << 20);
@@ -60,6 +78,7 @@ int main(int argc, char **argv) {
     if (IS("global")) exit_globally(status, argv[3]);
     if (IS("all")) shmem_global_exit(status);
     if (IS("nested")) initialise_twice();
+    if (IS("again")) initialise_again(status);
     if (IS("full")) run_out_of_memory();
     if (IS("desert") && me == 0) shmem_int_wait(&word, 0);
     if (IS("return")) {

@@ -4,6 +4,7 @@
 #include <shmem.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,11 @@ long initialised = 5, zeroed, early;
 long long_initialised[LONG] = {1}, long_zeroed[LONG];
 static const long constant[2] = {8, 9};
 static int forks, children, ends[2];
+
+/* Some communication libraries replace this, and not faithfully. */
+void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
+    return (void *)syscall(SYS_mremap, old, old_size, size, flags, NULL);
+}
 
 static void before_fork(void) { forks++; }
 static void in_child(void) { children++; }

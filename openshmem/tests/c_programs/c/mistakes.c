@@ -45,5 +45,4 @@ int main(int argc, char **argv) {
     shmem_barrier_all();
     shmem_finalize();
     if (IS("late")) shmem_long_p(word, 1, 0);
-    if (IS("again")) shmem_init();
 }

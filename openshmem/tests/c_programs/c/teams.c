@@ -47,15 +47,16 @@ static void one_call_makes_several_teams_if_the_members_of_each_agree(void) {
 }
 
 static void many_contexts_work_at_once_and_in_sessions(void) {
-    enum { MANY = 40 };
-    shmem_ctx_t contexts[MANY];
+    shmem_ctx_t contexts[100];
+    /* Between nodes each one opens an endpoint, which is slow. */
+    int many = shmem_team_n_pes(SHMEM_TEAM_SHARED) == pes ? 100 : 5;
     shmem_ctx_session_config_t hints = {1};
     fresh(4);
-    FOR(n, MANY) CHECK(shmem_ctx_create(0, contexts + n) == 0);
-    FOR(n, MANY) shmem_ctx_session_start(contexts[n], SHMEM_CTX_SESSION_BATCH, &hints, SHMEM_CTX_SESSION_TOTAL_OPS);
-    FOR(n, MANY) shmem_atomic_inc(contexts[n], AT(int, 0), right), shmem_ctx_session_stop(contexts[n]);
-    shmem_wait_until(AT(int, 0), SHMEM_CMP_EQ, MANY);
-    FOR(n, MANY) shmem_ctx_destroy(contexts[n]);
+    FOR(n, many) CHECK(shmem_ctx_create(0, contexts + n) == 0);
+    FOR(n, many) shmem_ctx_session_start(contexts[n], SHMEM_CTX_SESSION_BATCH, &hints, SHMEM_CTX_SESSION_TOTAL_OPS);
+    FOR(n, many) shmem_atomic_inc(contexts[n], AT(int, 0), right), shmem_ctx_session_stop(contexts[n]);
+    shmem_wait_until(AT(int, 0), SHMEM_CMP_EQ, many);
+    FOR(n, many) shmem_ctx_destroy(contexts[n]);
     shmem_ctx_session_start(SHMEM_CTX_INVALID, 0, NULL, 0), shmem_ctx_session_stop(SHMEM_CTX_INVALID);
 }
 
