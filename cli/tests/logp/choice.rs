@@ -1,6 +1,6 @@
 //! The choice of algorithms, against the simulated time of every algorithm. The model is measured on the same network.
 //!
-//! With `LOGP_FULL_SWEEP=1` it tries many more machines, which takes some minutes.
+//! `LOGP_SWEEP=48x1,256x16` tries those machines instead (PEs, and PEs to a node) at all sizes. A large one takes minutes.
 
 use pgas::logp::{self, Model, Options};
 use pgas::prelude::*;
@@ -185,9 +185,14 @@ fn misses(network: Network, pes: usize, per_node: usize, sizes: &[usize]) -> Vec
 
 fn check(network: Network, machines: &[(usize, usize, &[usize])]) {
     let sizes = [8, 64, 512, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
-    let shapes = [(16, 1), (16, 4), (27, 3), (48, 1), (64, 1), (64, 8), (100, 4), (256, 1), (256, 16)];
-    let full = shapes.map(|(pes, per_node)| (pes, per_node, &sizes[..]));
-    let machines = if std::env::var_os("LOGP_FULL_SWEEP").is_some() { &full } else { machines };
+    let machine = |shape: &str| {
+        let (pes, per_node) = shape.split_once('x').expect("a machine is written as 256x16");
+        (pes.parse().unwrap(), per_node.parse().unwrap(), &sizes[..])
+    };
+    let machines = match std::env::var("LOGP_SWEEP") {
+        Ok(shapes) => shapes.split(',').map(machine).collect(),
+        Err(_) => machines.to_vec(),
+    };
     let misses: Vec<String> =
         machines.iter().flat_map(|&(pes, per_node, sizes)| misses(network, pes, per_node, sizes)).collect();
     assert!(misses.is_empty(), "{}", misses.join("\n"));
