@@ -131,7 +131,9 @@ fn run(world: &mut Team, model: &Model, trials: &[(Case, Way)]) -> Vec<Duration>
                 sparse::exchange(world, messages, bytes, protocol);
             }
         }
-        support::now(world) - SLOT * slot
+        let time = support::now(world) - SLOT * slot;
+        assert!(time < SLOT / 2, "{case:?} by {way:?} stood still until the next trial");
+        time
     };
     let times = trials.iter().zip(1..).map(time).collect();
     support::wait_for_time(world, SLOT * (trials.len() as u32 + 1));

@@ -141,6 +141,11 @@ impl Pe {
         self.inbox(self.seats[self.rank].index as usize)
     }
 
+    /// Rises with each note that leaves the inbox.
+    pub fn mail_taken(&self) -> u64 {
+        self.own_inbox().head.load(Relaxed)
+    }
+
     /// Gives `take` the next note in the inbox. The boxes must be locked.
     fn pop_inbox<R>(&self, take: impl FnOnce(Head, Source<'_>) -> R) -> Option<R> {
         self.own_inbox().pop(|offset, len| {

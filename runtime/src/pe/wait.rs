@@ -100,6 +100,8 @@ struct Waiter<'a> {
     since: Instant,
     active: Instant,
     steps: Option<u64>,
+    /// In the simulator: how far the inbox had been read.
+    taken: Option<u64>,
     slept: bool,
     /// Set once the wait is long enough to be of interest to reports.
     stall: Option<Ticket<'a>>,
@@ -112,7 +114,18 @@ impl<'a> Waiter<'a> {
         let own = if let Awaited::Network(port, _) = awaited { Some(port) } else { pe.current_port(site) };
         let home = pe.home(site).filter(|home| own.is_none_or(|own| !std::ptr::eq(own.slot, home.slot)));
         let now = Instant::now();
-        Self { pe, awaited, own, home, since: now, active: now, steps: None, slept: false, stall: None }
+        Self {
+            pe,
+            awaited,
+            own,
+            home,
+            since: now,
+            active: now,
+            steps: None,
+            taken: None,
+            slept: false,
+            stall: None,
+        }
     }
 
     /// Does the work that has come up. A thread that waits for its own context leaves the rest alone at first, so
@@ -133,7 +146,9 @@ impl<'a> Waiter<'a> {
         let steps = Some(if let Awaited::Collective(link) = self.awaited { link.steps() } else { 0 });
         let moved = std::mem::replace(&mut self.steps, steps) != steps;
         if let Some(scheduler) = pe.boot.scheduler() {
-            match self.serve(true) {
+            // What was awaited may have taken credit from the inbox, after it had found that it lacked some.
+            let took_mail = self.taken.replace(pe.mail_taken()) != Some(pe.mail_taken());
+            match self.serve(true) || took_mail {
                 true => self.steps = None,
                 false => scheduler.pause(moved),
             }
