@@ -35,7 +35,7 @@ impl Logp {
 
 /// Seconds as microseconds: to the nanosecond, and below 0.1 to a tenth of that.
 fn micros(seconds: f64) -> String {
-    format!("{:.*}", if seconds.abs() < 1e-7 { 4 } else { 3 }, seconds * 1e6)
+    format!("{:.*}", if seconds != 0.0 && seconds.abs() < 1e-7 { 4 } else { 3 }, seconds * 1e6)
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -42,7 +42,11 @@ pub fn lines(model: &Model) -> Vec<String> {
         "\ntimes in us".into(),
         line("bytes", TIMES.map(Into::into)),
     ];
-    lines.extend(model.rows().iter().map(|row| line(&row.bytes.to_string(), times(row).map(micros))));
+    // The same decimals throughout keep the columns in line.
+    let is_short = |time: f64| time > 0.0 && time < 1e-7;
+    let decimals = if model.rows().iter().any(|row| is_short(row.gap)) { 4 } else { 3 };
+    let cell = |time: f64| format!("{:.decimals$}", 1e6 * time);
+    lines.extend(model.rows().iter().map(|row| line(&row.bytes.to_string(), times(row).map(cell))));
     lines
 }
 

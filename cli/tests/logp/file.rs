@@ -73,6 +73,10 @@ fn damage_is_reported_with_its_line_and_cause() {
         (text.replacen("       8 ", "      -8 ", 1), "line 8: the size is \"-8\""),
         (text.replacen("0.0000049\n", "0.0000049 1\n", 1), "line 5: a row has 9 numbers"),
         (text.replacen("# Latency", "# Delay", 1), "line 4: a LogP file needs the line \"# Latency"),
+        (
+            text.replacen("# time", "\x1b[1m# time", 1),
+            r#"line 3: a row has 9 numbers with spaces between them, and this has 1: "\u{1b}[1m""#,
+        ),
         (text.repeat(2), "line 14: this header line is there twice"),
         (text.replacen("logp_test", "\x1b[2J", 1), "line 1: the description holds the control character"),
         (String::new(), "line 1: the file is cut short"),

@@ -78,9 +78,14 @@ fn without_comment(text: &str) -> &str {
     text.split_once('#').map_or(text, |(before, _)| before).trim()
 }
 
+/// The start of `text`, in a form that is safe on a terminal.
+fn quoted(text: &str) -> String {
+    let start: String = text.chars().take(40).collect();
+    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
+}
+
 fn number<T: FromStr>(name: &str, text: &str, kind: &str) -> Result<T, String> {
-    text.parse()
-        .map_err(|_| format!("{name} is \"{:.40}\", which is not {kind}", text.escape_debug().to_string()))
+    text.parse().map_err(|_| format!("{name} is {}, which is not {kind}", quoted(text)))
 }
 
 fn time(name: &str, text: &str) -> Result<f64, String> {
@@ -120,7 +125,8 @@ impl<'a> Reader<'a> {
         }
         let [timestamp, bytes, texts @ ..] = *<&[&str; 9]>::try_from(fields).map_err(|_| {
             let verdict = if unended && fields.len() < 9 { "the file is cut short: " } else { "" };
-            format!("{verdict}a row has 9 numbers with spaces between them, and this has {}", fields.len())
+            let (count, start) = (fields.len(), quoted(&fields.join(" ")));
+            format!("{verdict}a row has 9 numbers with spaces between them, and this has {count}: {start}")
         })?;
         // The start of a number is a number too, and only its fellows show that digits are missing.
         let decimals = texts.map(|text| text.split_once('.').map_or(0, |(_, decimals)| decimals.len()));
