@@ -1,6 +1,7 @@
 //! The choice of algorithms, against the simulated time of every algorithm. The model is measured on the same network.
 //!
-//! `LOGP_SWEEP=48x1,256x16` tries those machines instead (PEs, and PEs to a node) at all sizes. A large one takes minutes.
+//! `LOGP_SWEEP=48x4,256x1x4096` tries those machines instead: PEs, PEs to a node, and the sizes if not all. A large one
+//! takes minutes.
 
 use pgas::logp::{self, Model, Options};
 use pgas::prelude::*;
@@ -187,14 +188,12 @@ fn misses(network: Network, pes: usize, per_node: usize, sizes: &[usize]) -> Vec
 
 fn check(network: Network, machines: &[(usize, usize, &[usize])]) {
     let sizes = [8, 64, 512, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
-    let machine = |shape: &str| {
-        let (pes, per_node) = shape.split_once('x').expect("a machine is written as 256x16");
-        (pes.parse().unwrap(), per_node.parse().unwrap(), &sizes[..])
-    };
-    let machines = match std::env::var("LOGP_SWEEP") {
-        Ok(shapes) => shapes.split(',').map(machine).collect(),
-        Err(_) => machines.to_vec(),
-    };
+    let numbers = |shape: &str| shape.split('x').map(|number| number.parse().unwrap()).collect();
+    let asked: Vec<Vec<usize>> =
+        std::env::var("LOGP_SWEEP").iter().flat_map(|shapes| shapes.split(',')).map(numbers).collect();
+    let asked: Vec<_> =
+        asked.iter().map(|n| (n[0], n[1], if n.len() > 2 { &n[2..] } else { &sizes[..] })).collect();
+    let machines = if asked.is_empty() { machines } else { &asked };
     let misses: Vec<String> =
         machines.iter().flat_map(|&(pes, per_node, sizes)| misses(network, pes, per_node, sizes)).collect();
     assert!(misses.is_empty(), "{}", misses.join("\n"));

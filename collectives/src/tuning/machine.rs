@@ -79,20 +79,31 @@ impl<'a> Machine<'a> {
     }
 
     /// Rounds in which each PE sends `bytes(d)` to the one d places on, for d = 1, 2, 4 and so on. The steps that are
-    /// shorter than a node add up to less than one, so a chain of them crosses the network once.
+    /// shorter than a node add up to less than one, so a chain of them pays the network's latency once.
     pub(crate) fn shifts(self, bytes: impl Fn(usize) -> usize) -> f64 {
-        let level = |distance: usize| if 2 * distance < self.per_node() { self.node } else { self.outer() };
-        distances(self.pes).map(|distance| level(distance).message(bytes(distance)).round()).sum()
+        let round = |distance: usize| match 2 * distance < self.per_node() {
+            true => self.short_shift(bytes(distance)),
+            false => self.outer().message(bytes(distance)).round(),
+        };
+        distances(self.pes).map(round).sum()
+    }
+
+    /// A round in which most PEs send within their node. The last of each node still keeps its link busy.
+    fn short_shift(self, bytes: usize) -> f64 {
+        self.node.message(bytes).round().max(self.outer().message(bytes).gap)
     }
 
     /// Recursive doubling. The PEs beyond a power of two hand in their bytes first, and get the result last.
+    /// Those that have none to take in run ahead, and hold up the links of those that have.
     pub(crate) fn doubling(self, bytes: usize) -> f64 {
         let (near, far) = (self.node.message(bytes), self.outer().message(bytes));
         let rounds = self.pes.ilog2();
         let aligned = if self.pes.is_multiple_of(self.nodes) { self.per_node().trailing_zeros() } else { 0 };
         let (within, ends) = match self.pes.is_power_of_two() {
             true => (aligned, 0.0),
-            false => (aligned.saturating_sub(1), 2.0 * if aligned > 0 { near.time } else { far.time }),
+            false => {
+                (aligned.saturating_sub(1), 2.0 * if aligned > 0 { near.time } else { far.time } + far.gap)
+            }
         };
         f64::from(within) * near.round() + f64::from(rounds - within) * far.round() + ends
     }
@@ -108,6 +119,6 @@ impl<'a> Machine<'a> {
     /// P - 1 rounds, each with other partners.
     pub(crate) fn pairwise(self, bytes: usize) -> f64 {
         let (near, far) = self.others();
-        near as f64 * self.node.message(bytes).round() + far as f64 * self.network.message(bytes).round()
+        near as f64 * self.short_shift(bytes) + far as f64 * self.network.message(bytes).round()
     }
 }
