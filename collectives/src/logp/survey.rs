@@ -14,7 +14,9 @@ struct Survey<'w, 'a> {
     options: &'w Options,
     progress: &'w mut dyn FnMut(Progress),
     done: f64,
-    /// g(0) and RTT(0).
+    /// What interruptions make of a round trip.
+    slowdown: f64,
+    /// g(0), and RTT(0) without interruptions.
     least_gap: f64,
     least_trip: Estimate,
     rows: Vec<Row>,
@@ -39,7 +41,9 @@ pub(super) fn run(
 ) -> Result<Model> {
     let mut timer = Timer::new(wire, options);
     let (least_gap, least_trip) = (timer.saturate(options.gap_size), Estimate::default());
-    let mut survey = Survey { timer, options, progress, done: 0.0, least_gap, least_trip, rows: Vec::new() };
+    let slowdown = timer.slowdown();
+    let mut survey =
+        Survey { timer, options, progress, done: 0.0, slowdown, least_gap, least_trip, rows: Vec::new() };
     survey.double();
     survey.extend();
     survey.refine();
@@ -51,7 +55,7 @@ pub(super) fn run(
 
 impl Survey<'_, '_> {
     fn latency(&self) -> f64 {
-        rounded((self.least_trip.mean / 2.0 - self.least_gap).max(0.0))
+        rounded((self.slowdown * self.least_trip.mean / 2.0 - self.least_gap).max(0.0))
     }
 
     /// Reports the row at `index`. The stages are doubling, refining and flooding, and `stages` of them are over.
@@ -65,9 +69,10 @@ impl Survey<'_, '_> {
     fn insert(&mut self, index: usize, bytes: usize, stages: f64) {
         let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let (least_gap, Estimate { mean: least, min: shortest, .. }) = (self.least_gap, self.least_trip);
+        let slowdown = self.slowdown;
         let gap = |trip: f64| match bytes {
             0 => least_gap,
-            _ => (least_gap + trip - if trip >= least { least } else { shortest }).max(SHORTEST),
+            _ => (least_gap + slowdown * (trip - if trip >= least { least } else { shortest })).max(SHORTEST),
         };
         let [send, trip] = self.timer.send_overhead_and_round_trip(bytes, gap);
         let receive = self.timer.receive_overhead(bytes, trip.mean);

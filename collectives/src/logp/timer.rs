@@ -14,6 +14,8 @@ pub(super) const SHORTEST: f64 = 1e-9;
 /// A time is long enough for the clock when it lasts this many readings.
 const READINGS: f64 = 100.0;
 const LONGEST_BURST: usize = 2560;
+/// A run of this length holds a few ticks of the kernel and of the progress thread.
+const RUN: f64 = 3e-3;
 
 pub(super) struct Timer<'w, 'a> {
     wire: &'w mut Wire<'a>,
@@ -58,6 +60,26 @@ impl<'w, 'a> Timer<'w, 'a> {
         all / trips as f64
     }
 
+    /// The time of one trip, and how many make a timing if one is too short for the clock, as it is within a node.
+    fn warm_up(&mut self, bytes: usize) -> (f64, usize) {
+        let warm = self.round_trip(bytes, 1).min(self.round_trip(bytes, 1));
+        (warm, (READINGS * self.clock_cost / warm).min(READINGS) as usize)
+    }
+
+    /// The factor by which a run of round trips is slower than its typical one. Estimates leave interruptions out, since
+    /// a few timings cannot tell how common they are, but a program pays for them.
+    pub fn slowdown(&mut self) -> f64 {
+        let (warm, trips) = self.warm_up(0);
+        let count = ((RUN / (warm * trips.max(1) as f64)) as usize).clamp(3, 128);
+        let mut factors = Samples::default();
+        for _ in 0..7 {
+            let mut run = Samples::default();
+            (0..count).for_each(|_| run.add(self.round_trip(0, trips.max(1))));
+            factors.add(run.estimate(self.options.confidence, f64::INFINITY).0.mean / run.median());
+        }
+        factors.median().max(1.0)
+    }
+
     /// Takes batches of `sample` until each of its times is known well enough, or the limit is reached. `reported` gives,
     /// for each time, the figure of the model that it goes into, and whose precision counts.
     fn repeat<const N: usize>(
@@ -89,9 +111,7 @@ impl<'w, 'a> Timer<'w, 'a> {
     /// os(m), and the round trip with an empty reply. `gap` gives the g(m) that a round trip stands for. That is the
     /// difference of two round trips, so each may have only half of its uncertainty.
     pub fn send_overhead_and_round_trip(&mut self, bytes: usize, gap: impl Fn(f64) -> f64) -> [Estimate; 2] {
-        let warm = self.round_trip(bytes, 1).min(self.round_trip(bytes, 1));
-        // Within a node, a trip is too short for the clock.
-        let trips = (READINGS * self.clock_cost / warm).min(READINGS) as usize;
+        let (_, trips) = self.warm_up(bytes);
         let reported = |[send, trip]: [f64; 2]| [send, gap(trip) / 2.0];
         self.repeat(bytes, reported, |timer| {
             let start = timer.wire.now();
