@@ -4,6 +4,7 @@ use crate::assert_within;
 use pgas::logp::{self, Buffers, Model, Options, ReceiveMode, SendMode};
 use pgas::prelude::*;
 use pgas_runtime::sim::{Network, Sim};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const LATENCY: u64 = 20_000;
 const OVERHEAD: u64 = 1500;
@@ -77,6 +78,18 @@ fn it_adds_sizes_where_the_curve_bends_and_nowhere_else() {
     };
     assert!(around(&with, STEP - ENVELOPE) <= 32 && around(&with, KINK) <= 8192, "{with:?}");
     assert_eq!((around(&without, STEP), around(&without, KINK)), (1024, 32768), "{without:?}");
+}
+
+#[test]
+fn a_passing_disturbance_leaves_no_spike() {
+    static SEEN: AtomicUsize = AtomicUsize::new(0);
+    let disturbed = |bytes| {
+        let is_hit = bytes == 1024 + ENVELOPE && SEEN.fetch_add(1, Relaxed) < 16;
+        straight(bytes) + if is_hit { 20_000 } else { 0 }
+    };
+    let model = simulate(disturbed, |options| options.max_size = 4096);
+    assert!(sizes(&model).contains(&992), "the disturbance looked like a bend");
+    assert_within(0.05, model.gap(1024), true_gap(straight, 1024), "g(1024)");
 }
 
 #[test]

@@ -47,6 +47,7 @@ pub(super) fn run(
     survey.double();
     survey.extend();
     survey.refine();
+    survey.confirm_spikes();
     if options.flood {
         survey.flood();
     }
@@ -140,6 +141,18 @@ impl Survey<'_, '_> {
         is_off(|row| row.send_overhead.mean, Some(last.send_overhead))
             || is_off(|row| row.receive_overhead.mean, Some(last.receive_overhead))
             || is_off(|row| row.gap, None)
+    }
+
+    /// Measures again each size that is slower than both of its neighbours: a disturbance can outlast all of its timings.
+    fn confirm_spikes(&mut self) {
+        for index in 1..self.rows.len() - 1 {
+            let [before, row, after] = [index - 1, index, index + 1].map(|index| self.rows[index]);
+            let usual = before.gap.max(after.gap);
+            if row.gap - usual > (self.options.max_difference * usual).max(self.timer.clock_cost) {
+                self.rows.remove(index);
+                self.insert(index, row.bytes, 1.0);
+            }
+        }
     }
 
     fn flood(&mut self) {
