@@ -6,7 +6,7 @@
 use super::table::{Cell, Table};
 use crate::plot::{Across, Figure, Panel, Point};
 
-/// Past this many series, the first column that varies gets a panel for each of its values.
+/// Past this many series, a column that varies gets a panel for each of its values.
 const CROWDED: usize = 8;
 
 /// The position of `name` in `names`, to which it is added if it is new.
@@ -43,7 +43,20 @@ pub fn of(table: &Table, title: &str) -> Figure {
         let positions: Vec<usize> = rows.iter().map(|row| intern(&mut labels, label(row, columns))).collect();
         (labels, positions)
     };
-    let splits = across.is_some() && varying.len() > 1 && classify(&varying).0.len() > CROWDED;
+    let distinct = |columns: &[usize]| classify(columns).0.len();
+    // A count that only follows the one across, as a total does, tells no series apart.
+    varying.retain(|column| {
+        across.is_none_or(|across| !is_count(column) || distinct(&[across, *column]) > distinct(&[across]))
+    });
+    // The first column has the rivals, which belong in one panel if they fit and the second needs fewer panels.
+    if let [first, second] = varying[..]
+        && across.is_some()
+        && distinct(&varying) > CROWDED
+        && (distinct(&[second]) + 1..=CROWDED).contains(&distinct(&[first]))
+    {
+        varying.swap(0, 1);
+    }
+    let splits = across.is_some() && varying.len() > 1 && distinct(&varying) > CROWDED;
     // With no count to run across, the last thing that varies names the series, and the rest name the lines.
     let (outer, inner) = match across {
         Some(_) => varying.split_at(splits.into()),

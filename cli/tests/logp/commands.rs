@@ -167,6 +167,18 @@ fn a_benchmark_writes_the_same_rows_in_every_format() {
 }
 
 #[test]
+fn a_plot_puts_rivals_in_one_panel_and_joins_the_points_of_a_series() {
+    let folder = Folder::new("panels");
+    folder.run("PGAS_PES=2 $P bench copy --sizes 1K,2K --svg copy").unwrap();
+    let count = |texts: &[String], start: &str| texts.iter().filter(|text| text.starts_with(start)).count();
+    assert_eq!(count(&folder.svg("copy").0, "GB/s"), 2, "one panel for each source");
+
+    folder.run("PGAS_PES=2 $P bench rma-mt lat -o put -s flush -m 8 -i 10 --svg rma").unwrap();
+    let (texts, points) = folder.svg("rma");
+    assert_eq!((points, count(&texts, "BxT")), (4, 0), "one series, with no legend");
+}
+
+#[test]
 fn only_pe_0_needs_the_tuning_file() {
     let folder = Folder::new("tuning");
     let bench = "exec $P bench collectives all_reduce exchange --sizes 1K --modes my-my";
