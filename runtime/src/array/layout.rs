@@ -55,6 +55,8 @@ pub struct Layout {
     by_block: Divisor,
     /// By one block for every PE.
     by_course: Divisor,
+    /// The indices below this are in range, and small for both divisors. In all but huge arrays it is `len`.
+    small: usize,
     /// The lengths of the parts before, at and after PE `edge`.
     edge: usize,
     parts: [usize; 3],
@@ -82,8 +84,10 @@ impl Layout {
             Dist::On(pe) => (pe, [0, len, 0]),
             _ => (left, [short + block, short + len % block, short]),
         };
-        let by_course = Divisor::new(block.saturating_mul(pes).min(1 << 63));
-        Self { len, block, pes, rank, first, by_block: Divisor::new(block), by_course, edge, parts, dist }
+        let divisors = [block, block.saturating_mul(pes).min(1 << 63)];
+        let [by_block, by_course] = divisors.map(Divisor::new);
+        let small = divisors.map(Divisor::small_below).into_iter().fold(len, usize::min);
+        Self { len, block, pes, rank, first, by_block, by_course, small, edge, parts, dist }
     }
 
     /// The number of elements in the whole array.
@@ -117,8 +121,10 @@ impl Layout {
     #[inline]
     #[track_caller]
     pub fn locate(&self, index: usize) -> (usize, usize) {
-        assert!(index < self.len, "index {index} is out of range for an array of length {}", { self.len });
-        self.locate_valid(index)
+        let Some(found) = self.try_locate(index) else {
+            panic!("index {index} is out of range for an array of length {}", { self.len })
+        };
+        found
     }
 
     /// The PE that holds element `index`: UPC's `upc_threadof`.
@@ -179,8 +185,28 @@ impl Layout {
     }
 
     #[inline(always)]
+    pub(crate) fn try_locate(&self, index: usize) -> Option<(usize, usize)> {
+        #[cold]
+        fn rarely() {}
+        if index < self.small {
+            return Some(self.place(
+                index,
+                self.by_block.divide_small(index),
+                self.by_course.divide_small(index),
+            ));
+        }
+        rarely();
+        (index < self.len).then(|| self.locate_valid(index))
+    }
+
+    #[inline(always)]
     pub(crate) fn locate_valid(&self, index: usize) -> (usize, usize) {
-        let (block, course) = (self.by_block.divide(index), self.by_course.divide(index));
+        self.place(index, self.by_block.divide(index), self.by_course.divide(index))
+    }
+
+    /// The owner and the offset, given the numbers of the element's block and of its course.
+    #[inline(always)]
+    fn place(&self, index: usize, block: usize, course: usize) -> (usize, usize) {
         (block - course * self.pes + self.first, index - (block - course) * self.block)
     }
 

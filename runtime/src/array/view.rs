@@ -52,10 +52,9 @@ impl<'a, T: Pod> View<'a, T> {
     /// for `T` and to 128 bytes, so an element of 2, 4 or 8 bytes is aligned to its size.
     #[inline(always)]
     pub(super) fn try_find(&self, at: impl At<T>) -> Option<(usize, usize, Option<*mut T>)> {
-        let index = |index: usize| (index < self.layout.len()).then(|| self.layout.locate_valid(index));
         let (pe, offset) = match at.position() {
-            Position::Global(global) => index(global),
-            Position::Pointer(bits) => index(bits.wrapping_sub(self.array.id) as usize),
+            Position::Global(global) => self.layout.try_locate(global),
+            Position::Pointer(bits) => self.layout.try_locate(bits.wrapping_sub(self.array.id) as usize),
             Position::InPart(pe, offset) => {
                 (offset < self.layout.part_len_of_any(pe)).then_some((pe, offset))
             }

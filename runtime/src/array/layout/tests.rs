@@ -44,9 +44,11 @@ proptest! {
 
     #[test]
     fn huge_arrays_follow_upcs_formulas(len in 1..1usize << 62, index: usize, block in 1..1usize << 40, pes in 1..1usize << 20) {
-        let (layout, index) = (Layout::new(len, Dist::BlockCyclic(block), pes, 0), index % len);
-        let (pe, offset) = (index / block % pes, index / (block * pes) * block + index % block);
-        prop_assert_eq!((layout.locate(index), layout.global_index(pe, offset)), ((pe, offset), index));
+        let layout = Layout::new(len, Dist::BlockCyclic(block), pes, 0);
+        for index in [index, index % layout.small, layout.small - 1, layout.small].map(|index| index % len) {
+            let (pe, offset) = (index / block % pes, index / (block * pes) * block + index % block);
+            prop_assert_eq!((layout.locate(index), layout.global_index(pe, offset)), ((pe, offset), index));
+        }
     }
 }
 
