@@ -16,6 +16,7 @@ mod rw_lock;
 pub(crate) mod shared;
 pub(crate) mod span;
 pub(crate) mod statics;
+mod strided;
 mod transfer;
 mod view;
 mod waits;
@@ -34,7 +35,7 @@ pub use reading::Readable;
 pub use rw_lock::RwLock;
 pub use shared::{Phase, Phases, Shared};
 pub use statics::Static;
-pub use transfer::Strided;
+pub use strided::Strided;
 pub use window::{Signal, Window};
 pub use words::{AtomicInteger, AtomicNumber, AtomicValue};
 
