@@ -1,16 +1,30 @@
 //! Our own launcher: binding, output, input and what it refuses.
 
 use crate::harness::Launcher::*;
-use crate::harness::{Program, Sandbox, Suite, example, pe, pgas_command};
+use crate::harness::{Program, Sandbox, Suite, example, pe, pgas_command, procfs};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use pgas::prelude::*;
 use std::io::Write;
 
-pub const PROGRAMS: &[Program] = &[("cpus", cpus), ("chatter", chatter), ("echo", echo)];
+pub const PROGRAMS: &[Program] = &[("cpus", cpus), ("chatter", chatter), ("echo", echo), ("crowd", crowd)];
 
 pub fn tests(suite: &mut Suite) {
     suite.add("launcher::pes_are_bound_when_they_fit", pes_are_bound_when_they_fit);
+    suite.add_heavy("launcher::sixteen_pes_share_two_cpus_and_sleep_while_they_wait", |sandbox| {
+        let cpus = two_cpus().join(",");
+        let job = sandbox.job(PgasRun, 16).prepare(&format!("taskset -pc {cpus} $$ >/dev/null"));
+        let job = job.program("crowd").start();
+        job.await_flag("paused");
+        // A thread that spins or yields is never in this state.
+        for pid in (1..16).map(|rank| job.pe(rank)) {
+            job.until("it sleeps", || {
+                procfs::read(format!("/proc/{pid}/stat")).contains(") S ").then_some(())
+            });
+        }
+        job.raise("resume");
+        job.finish().verified();
+    });
     for launcher in [Itself, PgasRun] {
         suite.add(format!("launcher::output_lines_stay_whole::{launcher:?}"), move |sandbox| {
             let outcome = sandbox.job(launcher, 4).program("chatter").run();
@@ -67,9 +81,13 @@ fn allowed_cpus() -> Vec<usize> {
     (0..CpuSet::count()).filter(|&cpu| set.is_set(cpu).unwrap()).collect()
 }
 
+/// Or one, if the machine has no more.
+fn two_cpus() -> Vec<String> {
+    allowed_cpus().iter().take(2).map(usize::to_string).collect()
+}
+
 fn pes_are_bound_when_they_fit(sandbox: &Sandbox) {
-    // Two CPUs, where the machine has them, keep the jobs small.
-    let ours: Vec<String> = allowed_cpus().iter().take(2).map(usize::to_string).collect();
+    let ours = two_cpus();
     let all = ours.join(",");
     let shares = |launcher, pes, options: &[&str]| {
         let job = sandbox.job(launcher, pes).prepare(&format!("taskset -pc {all} $$ >/dev/null"));
@@ -117,4 +135,15 @@ fn chatter(world: &mut Team) {
 fn echo(world: &mut Team) {
     let input = std::io::read_to_string(std::io::stdin()).unwrap();
     println!("{}: {} <{input}>", world.rank(), pe::argument());
+}
+
+/// A thousand barriers, and then one for which PE 0 is late.
+#[pgas::main]
+fn crowd(world: &mut Team) {
+    (0..1000).for_each(|_| world.barrier());
+    if world.rank() == 0 {
+        pe::raise("paused");
+        pe::await_flag("resume");
+    }
+    pe::verified(world);
 }
