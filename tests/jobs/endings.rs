@@ -127,6 +127,9 @@ fn the_launcher_is_signalled(job: Job<'_>, launcher: Launcher, signal: Signal) {
         outcome.files.retain(|name| !name.starts_with("ompi."));
     }
     outcome.failed();
+    if launcher == Hydra && signal != Signal::SIGKILL {
+        outcome.has_status(128 + signal as i32);
+    }
     if launcher.is_ours() && signal != Signal::SIGKILL {
         outcome.reported(1, &[&format!("pgas: the launcher got {signal}")]);
     }

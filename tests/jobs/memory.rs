@@ -35,7 +35,7 @@ pub fn tests(suite: &mut Suite) {
             let outcome = run("export PGAS_HEAP_SIZE=64M", 65 << 20);
             outcome.verified().printed("cannot allocate 65.0 MiB: 64.0 MiB left of PGAS_HEAP_SIZE=64.0 MiB");
             // Each part would fit. If the tests run in a container, its limit may be the tighter one.
-            run("true", procfs::available_memory() / 2).verified().printed(" memory");
+            run("true", procfs::memory("MemTotal:") / 2).verified().printed(" memory");
             // An allocator's arenas take addresses too, a lot of them for each thread.
             run("ulimit -v 2000000; export MALLOC_ARENA_MAX=1", 1 << 30).verified().printed("`ulimit -v`");
         });

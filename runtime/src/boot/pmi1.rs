@@ -2,10 +2,10 @@
 
 use super::{Boot, variable};
 use crate::error::{Error, OrCannot, Result};
-use crate::os::process;
+use crate::os::{process, signals};
 use crate::sync::Mutex;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -73,6 +73,11 @@ impl Pmi1 {
         client.piece = (longest.unwrap_or(MAX_VALUE).clamp(4, MAX_VALUE) - 2) / 2;
         client.store =
             client.ask("cmd=get_my_kvsname", "my_kvsname")?.field("kvsname").unwrap_or_default().to_owned();
+        if client.is_foreign() && variable("MPI_LOCALNRANKS").is_some() {
+            // Hydra can exit with 0 when a signal that it has passed on ends every PE.
+            let abort = |signal| format!("cmd=abort exitcode={}\n", 128 + signal as i32);
+            signals::announce_interruptions(client.socket.as_raw_fd(), abort);
+        }
         Ok(client)
     }
 

@@ -1,9 +1,11 @@
-//! Signal handlers: the launcher's, for being interrupted, and a PE's, for naming itself when it crashes.
+//! Signal handlers: the launcher's, for being interrupted, and a PE's, for its last words.
 #![allow(unsafe_code)]
 
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::raise;
+use nix::sys::socket::{MsgFlags, send};
 use std::ffi::{c_int, c_void};
+use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
@@ -68,6 +70,33 @@ pub(crate) fn interruption() -> Option<(Signal, bool)> {
 pub(crate) fn die_by(signal: Signal) {
     Action::current(signal).with(None).install();
     let _ = raise(signal);
+}
+
+/// Where SIGINT or SIGTERM would end this process, it first sends `words(signal)` on `socket`, which must stay open,
+/// and gives the other end a second to act.
+pub(crate) fn announce_interruptions(socket: RawFd, words: impl Fn(Signal) -> String) {
+    type Words = [(Signal, String); 2];
+    static LAST_WORDS: OnceLock<(RawFd, u32, Words)> = OnceLock::new();
+
+    extern "C" fn announce(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
+        let Some((socket, owner, words)) = LAST_WORDS.get() else { return };
+        let Some((signal, words)) = words.iter().find(|words| words.0 as c_int == signal) else { return };
+        // A handler that the program has installed since may call the one that it found.
+        if Action::current(*signal).1.sa_sigaction != announce as Handler as usize {
+            return;
+        }
+        // A forked child does not speak for the PE.
+        if *owner == std::process::id() && send(*socket, words.as_bytes(), MsgFlags::MSG_NOSIGNAL).is_ok() {
+            nix::unistd::sleep(1);
+        }
+        die_by(*signal);
+    }
+    let words = [SIGINT, SIGTERM].map(|signal| (signal, words(signal)));
+    LAST_WORDS.get_or_init(|| (socket, std::process::id(), words));
+    let actions = [SIGINT, SIGTERM].map(Action::current).into_iter();
+    actions
+        .filter(|action| action.1.sa_sigaction == libc::SIG_DFL)
+        .for_each(|action| action.with(Some(announce)).install());
 }
 
 /// Prints `words(signal)` before the first crash takes the course that it would have taken anyway.

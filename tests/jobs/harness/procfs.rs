@@ -15,9 +15,10 @@ pub fn list(directory: impl AsRef<Path>) -> Vec<String> {
     entries.map(|entry| entry.file_name().to_string_lossy().into()).collect()
 }
 
-pub fn available_memory() -> u64 {
+/// A figure of `/proc/meminfo`, in bytes.
+pub fn memory(key: &str) -> u64 {
     let meminfo = read("/proc/meminfo");
-    let kib = meminfo.split_whitespace().skip_while(|&word| word != "MemAvailable:").nth(1);
+    let kib = meminfo.split_whitespace().skip_while(|&word| word != key).nth(1);
     kib.unwrap().parse::<u64>().unwrap() << 10
 }
 

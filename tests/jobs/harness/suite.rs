@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::{LazyLock, RwLock};
 
 /// Most tests spend their time asleep, so more of them run at once than a small machine has cores.
-const AT_ONCE: usize = 5;
+const AT_ONCE: usize = 8;
 
 /// Held alone by a test that fills the machine, so that it does not eat into another's time limit.
 static MACHINE: RwLock<()> = RwLock::new(());
@@ -86,7 +86,9 @@ impl Need {
                 (sandbox.try_shell(&format!("command -v {name}")).is_ok(), "PGAS_TEST_STRICT")
             }
             Self::Root => (*IS_ROOT && sandbox.is_isolated(), "RUN_EVERY_JOB_TEST"),
-            Self::GiBOfMemory(gib) => (super::procfs::available_memory() >= gib << 30, "RUN_EVERY_JOB_TEST"),
+            Self::GiBOfMemory(gib) => {
+                (super::procfs::memory("MemAvailable:") >= gib << 30, "RUN_EVERY_JOB_TEST")
+            }
         };
         if !met {
             assert!(!std::env::var(switch).is_ok_and(|value| value == "1"), "this test needs {self:?}");
