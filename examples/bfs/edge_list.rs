@@ -1,12 +1,11 @@
 //! Reading an edge list in parallel. Each PE takes the lines that start in its share of the file's bytes.
 
 use super::graph::Graph;
+use super::line::{self, LONGEST};
 use pgas::prelude::*;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
-
-const LONGEST_LINE: u64 = 1 << 20;
 
 /// The graph in a file, or on every PE the first thing that is wrong with it. Collective.
 pub fn read(team: &mut Team, path: &Path) -> Result<Graph, String> {
@@ -14,7 +13,7 @@ pub fn read(team: &mut Team, path: &Path) -> Result<Graph, String> {
     let share = lines_of(path, team.rank() as u64, team.size() as u64);
     let edges = share.unwrap_or_else(|error| Box::new([Err(error)].into_iter())).map_while(|line| {
         (lines, is_in_line) = (lines + 1, line.is_ok());
-        let edge = line.map_err(|error| error.to_string()).and_then(|line| parse(&line));
+        let edge = line.map_err(|error| error.to_string()).and_then(|bytes| line::parse(&bytes));
         edge.map_err(|cause| fault = cause).ok()
     });
     let graph = Graph::new(team, edges.flatten());
@@ -49,32 +48,8 @@ fn lines_of(path: &Path, rank: u64, pes: u64) -> io::Result<Lines> {
     Ok(Box::new(std::iter::from_fn(move || {
         let mut line = Vec::with_capacity(64);
         let read =
-            (position < end).then(|| reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line))?;
+            (position < end).then(|| reader.by_ref().take(LONGEST as u64).read_until(b'\n', &mut line))?;
         position += line.len() as u64;
         read.map(|len| (len > 0).then_some(line)).transpose()
     })))
-}
-
-/// The edge on a line, or `None` for a comment or a blank line.
-fn parse(bytes: &[u8]) -> Result<Option<[u64; 2]>, String> {
-    let is_separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
-    let text = String::from_utf8_lossy(bytes);
-    let line = text.trim_start_matches('\u{feff}').trim();
-    if line.contains('\r') || bytes.len() as u64 >= LONGEST_LINE {
-        return Err("it does not end: lines end in LF or CRLF, and are shorter than 1 MiB".to_owned());
-    }
-    if line.trim_start_matches('"').starts_with(['#', '%']) || line.chars().all(is_separator) {
-        return Ok(None);
-    }
-    let id = |field: &str| field.trim_matches('"').parse().ok();
-    let edge = || {
-        let (first, rest) = line.split_at(line.find(is_separator)?);
-        let rest = rest.trim_start();
-        let second = rest.strip_prefix([',', ';']).unwrap_or(rest).trim_start().split(is_separator).next()?;
-        Some([id(first)?, id(second)?])
-    };
-    edge().map(Some).ok_or_else(|| {
-        let shown: String = line.chars().take(60).collect();
-        format!("expected two vertex ids, whole numbers from 0 to 2^64 - 1, or # before a comment, but found {shown:?}")
-    })
 }

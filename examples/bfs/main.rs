@@ -8,6 +8,7 @@
 mod edge_list;
 mod graph;
 mod kronecker;
+mod line;
 mod tree;
 
 use graph::Graph;
@@ -22,18 +23,10 @@ fn main(world: &mut Team) -> Result<(), Box<dyn Error>> {
     let (files, start): (Vec<PathBuf>, _) =
         (std::env::args_os().skip(1).map(Into::into).collect(), Instant::now());
     let graph = match &files[..] {
-        [] => Ok(Graph::new(world, kronecker::edges(15, world.rank(), world.size()))),
-        [file] => edge_list::read(world, file).map_err(|fault| format!("{}: {fault}", file.display())),
-        _ => Err("usage: bfs [FILE]".to_owned()),
+        [] => Graph::new(world, kronecker::edges(15, world.rank(), world.size())),
+        [file] => edge_list::read(world, file).map_err(|fault| format!("{}: {fault}", file.display()))?,
+        _ => Err("usage: bfs [FILE]")?,
     };
-    let graph = graph.unwrap_or_else(|message| {
-        // Every PE has the same message, and one copy is enough.
-        if world.rank() == 0 {
-            eprintln!("{message}");
-        }
-        world.barrier();
-        world.abort(1)
-    });
     let built = start.elapsed();
     let tree = Tree::search(world, &graph);
     let searched = start.elapsed() - built;

@@ -6,6 +6,8 @@ mod edge_list;
 mod graph;
 #[path = "../../examples/bfs/kronecker.rs"]
 mod kronecker;
+#[path = "../../examples/bfs/line.rs"]
+mod line;
 #[path = "../../examples/bfs/tree.rs"]
 mod tree;
 
@@ -84,6 +86,31 @@ fn edge_lists_are_read_as_people_save_them(world: &mut Team) {
     }
     assert_eq!(read(world, b"# nothing\n").err().unwrap(), "there is no edge in it");
     assert!(edge_list::read(world, Path::new("no such file")).err().unwrap().starts_with("No such file"));
+}
+
+#[test]
+fn a_line_with_two_readings_is_refused() {
+    let plain = [
+        "1,200",
+        "1,200,7",
+        "1, 200, 7",
+        "1,200 # a road",
+        "1,200 0.5",
+        "1;200;0,500",
+        "1 200 7,000",
+        "1.0\t200.0",
+    ];
+    for text in plain {
+        assert_eq!(line::parse(text.as_bytes()), Ok(Some([1, 200])), "{text}");
+    }
+    for text in ["#N/A means no road", "#1 200", "\"# from, to\"", "%N/A 7"] {
+        assert_eq!(line::parse(text.as_bytes()), Ok(None), "{text}");
+    }
+    let grouped = ["1,200\t7", "7 1,200", "1,234,567;8,000", "7,\"1,200\"", "7\t1\u{a0}200", "7\t1.000"];
+    for text in grouped.into_iter().chain(["#N/A\t7", "#REF!,#REF!", "7 1.23457E+11"]) {
+        let fault = line::parse(text.as_bytes()).expect_err(text);
+        assert!(fault.ends_with(&format!("but found {text:?}")), "{fault}");
+    }
 }
 
 #[pgas::test(pes = 5, on = [one_node, mixed])]
