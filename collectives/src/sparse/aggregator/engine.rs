@@ -7,7 +7,7 @@
 use super::Batch;
 use super::buffers::{Buffers, GENERATIONS};
 use super::route::Grid;
-use super::stage::{Load, Stage, read_label};
+use super::stage::{Load, Stage, WINDOW, read_label};
 use bytemuck::Pod;
 use pgas_runtime::support::{Link, poll_once, until};
 use std::pin::pin;
@@ -18,23 +18,34 @@ pub(super) struct Engine<'a, T> {
     handler: &'a mut dyn FnMut(Batch<'_, T>),
     /// How many letters it has taken.
     taken: u64,
+    /// How many loads the program has started since the network was polled.
+    unpolled: u16,
 }
 
 impl<'a, T: Pod> Engine<'a, T> {
     pub fn new(link: &'a Link, grid: Grid, handler: &'a mut dyn FnMut(Batch<'_, T>)) -> Self {
-        Self { buffers: Buffers::new(grid), link, handler, taken: 0 }
+        Self { buffers: Buffers::new(grid), link, handler, taken: 0, unpolled: 0 }
     }
 
     /// Handles what has come, without waiting.
     pub fn poll(&mut self) {
+        // Letters from this node are taken first, since making progress would file a copy of each.
+        self.step();
         self.link.make_progress();
         self.step();
+        self.unpolled = 0;
     }
 
     /// Handles what has come, and goes on until no load is waiting to be sent.
     #[cold]
     pub fn keep_up(&mut self) {
-        self.poll();
+        // Polling the network may take several system calls, and credit lasts for a window.
+        self.unpolled += 1;
+        if self.unpolled < WINDOW {
+            self.step();
+        } else {
+            self.poll();
+        }
         let is_clear = |engine: &Self| !engine.buffers.stages.iter().any(Stage::has_backlog);
         self.link.block_on(until(|| {
             while !is_clear(self) && self.step() {}

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use pgas_runtime::support::{Link, Sink, Source};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-const WINDOW: u16 = 4;
+pub(super) const WINDOW: u16 = 4;
 /// So much credit is worth a letter of its own.
 const OVERDUE: u16 = 3;
 
