@@ -13,19 +13,30 @@ mod tree;
 
 use graph::Graph;
 use pgas::prelude::*;
-use std::error::Error;
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Instant;
 use tree::Tree;
 
+/// An error from `main` is shown by `Debug`, which would put a plain string in quotes.
+struct Fault(String);
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 #[pgas::main]
-fn main(world: &mut Team) -> Result<(), Box<dyn Error>> {
+fn main(world: &mut Team) -> Result<(), Fault> {
     let (files, start): (Vec<PathBuf>, _) =
         (std::env::args_os().skip(1).map(Into::into).collect(), Instant::now());
     let graph = match &files[..] {
         [] => Graph::new(world, kronecker::edges(15, world.rank(), world.size())),
-        [file] => edge_list::read(world, file).map_err(|fault| format!("{}: {fault}", file.display()))?,
-        _ => Err("usage: bfs [FILE]")?,
+        [file] => {
+            edge_list::read(world, file).map_err(|fault| Fault(format!("{}: {fault}", file.display())))?
+        }
+        _ => return Err(Fault("usage: bfs [FILE]".to_owned())),
     };
     let built = start.elapsed();
     let tree = Tree::search(world, &graph);
