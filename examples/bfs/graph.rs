@@ -3,6 +3,7 @@
 use pgas::Team;
 use pgas::sparse::{self, Batch, Route};
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 
 /// SplitMix64's mixing function, which maps different words to different words.
 pub fn scramble(word: u64) -> u64 {
@@ -16,10 +17,29 @@ pub fn owner(id: u64, pes: usize) -> usize {
     (((scramble(id) >> 32) * pes as u64) >> 32) as usize
 }
 
+/// A hash so short that many lookups can wait for memory at once.
+#[derive(Default)]
+pub struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, id: u64) {
+        self.0 = self.0.rotate_left(8) ^ id;
+    }
+
+    /// It differs from the owner's hash, in which a PE's ids are all alike.
+    fn finish(&self) -> u64 {
+        scramble(!self.0)
+    }
+}
+
 /// This PE's vertices, which are numbered from 0 in the order of their ids.
 pub struct Graph {
     pub ids: Vec<u64>,
-    pub numbers: HashMap<u64, usize>,
+    pub numbers: HashMap<u64, usize, BuildHasherDefault<IdHasher>>,
     /// Where each vertex's neighbours start, and then their total.
     starts: Vec<usize>,
     neighbours: Vec<u64>,

@@ -22,12 +22,17 @@ impl Tree {
         let (mut offers, mut depth) = (Vec::from_iter(graph.numbers.get(&root).map(|_| [root, root])), 0);
         loop {
             let (mut outgoing, mut grew) = (BTreeMap::<usize, Vec<[u64; 2]>>::new(), 0u8);
-            for [id, parent] in offers {
-                let vertex = graph.numbers[&id];
+            // The lookups have a loop of their own, so that their cache misses overlap.
+            offers.iter_mut().for_each(|[vertex, _]| *vertex = graph.numbers[vertex] as u64);
+            for [vertex, parent] in offers {
+                let vertex = vertex as usize;
                 if levels[vertex] == 0 {
                     (levels[vertex], parents[vertex], grew) = (depth + 1, parent, 1);
                     for &neighbour in graph.neighbours(vertex) {
-                        outgoing.entry(owner(neighbour, team.size())).or_default().push([neighbour, id]);
+                        outgoing
+                            .entry(owner(neighbour, team.size()))
+                            .or_default()
+                            .push([neighbour, graph.ids[vertex]]);
                     }
                 }
             }
@@ -46,12 +51,12 @@ impl Tree {
     pub fn faults(&self, team: &mut Team, graph: &Graph) -> usize {
         let (pes, mut faults, mut is_linked) = (team.size(), 0, vec![false; graph.ids.len()]);
         let compare = |batch: Batch<[u64; 3]>| {
-            for &[id, neighbour, its_level] in batch.items() {
-                let vertex = graph.numbers[&id];
+            let vertices: Vec<usize> = batch.items().iter().map(|[id, ..]| graph.numbers[id]).collect();
+            for (&[_, neighbour, its_level], vertex) in batch.items().iter().zip(vertices) {
                 let level = self.levels[vertex];
                 faults += usize::from((level == 0) != (its_level == 0) || level.abs_diff(its_level) > 1);
                 is_linked[vertex] |=
-                    self.parents[vertex] == neighbour && its_level > 0 && its_level + 1 == level;
+                    (self.parents[vertex] == neighbour) & (its_level > 0) & (its_level + 1 == level);
             }
         };
         sparse::aggregate(team, Route::Auto, compare, |outgoing| {
