@@ -8,6 +8,7 @@ use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// The longest message. A write up to this size is copied, so its source is free at once.
 pub(crate) const MAX_MESSAGE: usize = 16 << 10;
@@ -98,8 +99,8 @@ pub(crate) enum Event<'a> {
 
 /// Whether a thread that serves an endpoint may block.
 pub(crate) enum Rest {
-    /// Until this descriptor is readable.
-    Until(Arc<OwnedFd>),
+    /// Until this descriptor is readable, and at most for this long.
+    Until(Arc<OwnedFd>, Duration),
     /// Not now: there is work.
     No,
     /// Only briefly: the network cannot say when there is work.

@@ -1,14 +1,11 @@
 //! Choosing a provider and an interface.
 
-use super::SOFTWARE;
 use super::library::Functions;
 use super::offers::Offer;
+use super::{NET, SOFTWARE, TCP};
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 use std::net::IpAddr;
-
-/// The software provider to use.
-const TCP: &str = "tcp;ofi_rxm";
 
 /// What `choose` goes by.
 #[derive(Clone, Copy)]
@@ -44,10 +41,16 @@ impl<'a> Candidate<'a> {
 /// The best candidate's index, and why it is the best.
 fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Option<(usize, &'static str)> {
     let named = settings.provider.as_deref().map(str::to_ascii_lowercase);
+    // Such settings, of an interface or of ports, must not be ignored.
+    let tunes_tcp = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"FI_TCP_"));
     let fits = |candidate: &Candidate<'_>| {
         let provider = match named.as_deref() {
             Some(name) => candidate.provider == name || candidate.provider.split(';').next() == Some(name),
-            None => candidate.provider == TCP || candidate.is_hardware(),
+            None => {
+                candidate.provider == TCP
+                    || candidate.provider == NET && !tunes_tcp
+                    || candidate.is_hardware()
+            }
         };
         let interface = match (&settings.iface, candidate.ip) {
             (Some(name), _) => candidate.interface == name,
@@ -56,7 +59,9 @@ fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Op
         };
         candidate.is_usable() && provider && interface && (one_host || !candidate.is_local())
     };
-    let rank = |c: &Candidate<'_>| (!c.is_hardware(), c.provider != TCP, c.ip.is_some_and(|ip| ip.is_ipv6()));
+    let rank = |c: &Candidate<'_>| {
+        (!c.is_hardware(), c.provider != NET, c.provider != TCP, c.ip.is_some_and(|ip| ip.is_ipv6()))
+    };
     let (index, chosen) =
         candidates.iter().enumerate().filter(|(_, c)| fits(c)).min_by_key(|(_, c)| rank(c))?;
     let reason = match () {
@@ -124,8 +129,14 @@ pub struct Survey {
 pub fn survey(settings: &Settings) -> Result<Survey> {
     let call = Functions::get(settings)?;
     let explain = |one_host| {
-        choose(settings, one_host)
-            .map(|(offer, why)| format!("{} on {}, because {why}", offer.provider, offer.interface))
+        choose(settings, one_host).map(|(offer, why)| {
+            let alias = if offer.provider == NET {
+                format!(". Later versions of libfabric call this provider {TCP}.")
+            } else {
+                String::new()
+            };
+            format!("{} on {}, because {why}{alias}", offer.provider, offer.interface)
+        })
     };
     let providers = list(&Candidate::all(&Offer::all(call, None)?));
     Ok(Survey {
@@ -162,6 +173,19 @@ mod tests {
     fn hardware_comes_first_and_then_tcp() {
         let chosen = [0, 2, 3].map(|skip| choice(skip, &Settings::default(), false).unwrap());
         assert_eq!(chosen, ["verbs;ofi_rxm mlx5_0", "cxi cxi0", "tcp;ofi_rxm eth0"]);
+    }
+
+    #[test]
+    fn the_newer_tcp_is_preferred_unless_the_older_is_named() {
+        let offers = [TCP, NET].map(|provider| Candidate {
+            provider,
+            interface: "lo",
+            ip: Some([127, 0, 0, 1].into()),
+        });
+        let mut settings = Settings::default();
+        assert_eq!(best(&offers, &settings, true).unwrap().0, 1);
+        settings.provider = Some("tcp".into());
+        assert_eq!(best(&offers, &settings, true).unwrap().0, 0);
     }
 
     #[test]

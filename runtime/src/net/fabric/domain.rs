@@ -4,6 +4,8 @@
 //! `FI_THREAD_DOMAIN`, which every provider offers and under which none needs a lock.
 #![allow(unsafe_code)]
 
+use super::NET;
+use super::doorbell::Doorbell;
 use super::library::Functions;
 use super::offers::{Offer, ip_of};
 use crate::error::{Error, Result};
@@ -12,9 +14,8 @@ use crate::net::transport::{Address, MAX_NAME, Remote, Rest};
 use crate::os::{identity, process};
 use pgas_libfabric_sys::*;
 use std::ffi::{c_int, c_void};
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::RawFd;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 /// An open object, which starts with a `fid`.
 pub(super) struct Object<T>(pub *mut T);
@@ -89,7 +90,7 @@ pub(super) struct Domain {
     fabric: Object<fid_fabric>,
     pub call: &'static Functions,
     pub name: Vec<u8>,
-    doorbell: Option<Arc<OwnedFd>>,
+    doorbell: Option<Doorbell>,
     /// Whether local buffers must be registered too.
     pub registers_local: bool,
     binds_memory: bool,
@@ -130,7 +131,8 @@ impl Domain {
                 Ok(queue) => {
                     let mut fd: RawFd = -1;
                     let found = (queue.ops().control)(queue.fid(), FI_GETWAIT, (&raw mut fd).cast()) == 0;
-                    (queue, found.then(|| process::adopt(fd).ok()).flatten().map(Arc::new))
+                    let adopt = || Doorbell::new(process::adopt(fd).ok()?, offer.provider == NET).ok();
+                    (queue, found.then(adopt).flatten())
                 }
                 Err(_) => (open_queue(FI_WAIT_NONE)?, None),
             };
@@ -238,10 +240,13 @@ impl Domain {
     }
 
     pub fn rest(&mut self) -> Rest {
-        let Some(fd) = &self.doorbell else { return Rest::Briefly };
+        let Some(doorbell) = &mut self.doorbell else { return Rest::Briefly };
+        let queue = self.queue.0;
+        // SAFETY: the queue is open. Reading no entries only makes progress.
+        let has_events = || unsafe { ((*(*queue).ops).read)(queue, null_mut(), 0) } != -FI_EAGAIN as isize;
         // SAFETY: the fabric and the queue are open.
         match unsafe { ((*(*self.fabric.0).ops).trywait)(self.fabric.0, &mut self.queue.fid(), 1) } {
-            0 => Rest::Until(fd.clone()),
+            0 => doorbell.rest(has_events),
             result if result == -FI_EAGAIN => Rest::No,
             _ => Rest::Briefly,
         }

@@ -84,6 +84,8 @@ pub(crate) fn size_queues(pes: usize) {
     let mut changes = vec![
         // By default `ofi_rxm` fills 70 MB with receive buffers for each endpoint.
         ("FI_OFI_RXM_MSG_RX_SIZE", Some("128")),
+        // By default it answers a request for a connection up to 10 ms late.
+        ("FI_OFI_RXM_CM_PROGRESS_INTERVAL", Some("1000")),
         // Its completion queues can overrun with more peers than this, which is 256 by default.
         ("FI_UNIVERSE_SIZE", Some(&*peers).filter(|_| 2 * pes > 256)),
     ];

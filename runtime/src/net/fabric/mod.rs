@@ -2,6 +2,7 @@
 
 mod choice;
 mod domain;
+mod doorbell;
 mod endpoint;
 mod library;
 mod offers;
@@ -16,8 +17,12 @@ use crate::settings::{Forced, Settings};
 use offers::Offer;
 use pgas_libfabric_sys::FI_MR_ALLOCATED;
 
+/// The provider to use where there is no hardware.
+const TCP: &str = "tcp;ofi_rxm";
+/// The `tcp` of libfabric 1.18 and later, under the name that it has in 1.16 and 1.17, beside the older and slower one.
+const NET: &str = "net;ofi_rxm";
 /// Providers whose atomics are the CPU's, because the target's CPU applies them.
-const SOFTWARE: [&str; 5] = ["tcp;ofi_rxm", "net;ofi_rxm", "tcp", "sockets", "shm"];
+const SOFTWARE: [&str; 5] = [TCP, NET, "tcp", "sockets", "shm"];
 
 pub(crate) struct Fabric {
     offer: Offer,
