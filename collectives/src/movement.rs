@@ -2,7 +2,7 @@
 
 use crate::messages::{Peers, all, block, board, rooted};
 use crate::tuning::{Algorithm, Operation};
-use pgas_runtime::support::{Link, Sink, Source, join};
+use pgas_runtime::support::{Link, MAX_POST, Sink, Source, join};
 
 /// What moves where.
 #[derive(Clone, Copy)]
@@ -26,6 +26,15 @@ pub(crate) enum Movement {
 }
 
 impl Movement {
+    /// The root, if there is one.
+    #[inline(always)]
+    pub fn root(self) -> Option<usize> {
+        match self {
+            Self::Broadcast { root } | Self::Scatter { root } | Self::Gather { root } => Some(root),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn operation(self) -> Operation {
         match self {
@@ -38,9 +47,9 @@ impl Movement {
         }
     }
 
-    /// Runs `Algorithm::Board`. A block has `len` bytes. A buffer that this member has no use for is empty.
+    /// Runs `Algorithm::Board`, with posts of `WORDS` words. A block has `len` bytes. A buffer that this member has no use for is empty.
     #[inline(always)]
-    pub fn by_board(
+    fn by_board<const WORDS: usize>(
         self,
         link: &Link,
         len: usize,
@@ -57,10 +66,32 @@ impl Movement {
             Self::AllToAll => (everyone, me, true),
             Self::Permute { from, .. } => (from..from + 1, 0, false),
         };
-        board::exchange(link, src, from, move |member, post| {
-            dst.slice(block(if side_by_side { member } else { 0 }, len))
-                .copy_from(post.slice(block(index, len)));
-        })
+        board::exchange::<WORDS>(
+            link,
+            src,
+            from,
+            #[inline(always)]
+            move |member: usize, post: Source<'_>| {
+                dst.slice(block(if side_by_side { member } else { 0 }, len))
+                    .copy_from(post.slice(block(index, len)));
+            },
+        )
+    }
+
+    /// As `by_board`, but blocking. Blocks of one word, the commonest, are copied without a call.
+    #[inline(always)]
+    pub fn by_board_now(self, link: &Link, len: usize, dst: Sink<'_>, src: Source<'_>) {
+        #[inline(never)]
+        fn any_length(movement: Movement, link: &Link, len: usize, dst: Sink<'_>, src: Source<'_>) {
+            link.block_on(movement.by_board::<{ MAX_POST / 8 }>(link, len, dst, src));
+        }
+        match (len, self) {
+            (8, Self::Scatter { .. } | Self::AllToAll) => {
+                link.block_on(self.by_board::<{ MAX_POST / 8 }>(link, 8, dst, src))
+            }
+            (8, _) => link.block_on(self.by_board::<1>(link, 8, dst, src)),
+            _ => any_length(self, link, len, dst, src),
+        }
     }
 
     /// Runs any algorithm that needs no window. The arguments are as for `by_board`.
@@ -75,7 +106,7 @@ impl Movement {
         let peers = Peers::all(link);
         let (dst_block, src_block) = (|peer| dst.slice(block(peer, len)), |peer| src.slice(block(peer, len)));
         match (self, algorithm) {
-            (_, Algorithm::Board) => self.by_board(link, len, dst, src).await,
+            (_, Algorithm::Board) => self.by_board::<{ MAX_POST / 8 }>(link, len, dst, src).await,
             (Self::Broadcast { root }, _) => broadcast(peers, algorithm, root, dst, src).await,
             (Self::Scatter { root }, Algorithm::Tree) => rooted::scatter_tree(peers, root, dst, src).await,
             (Self::Scatter { root }, _) => rooted::scatter_linear(peers, root, dst, src_block).await,

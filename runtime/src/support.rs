@@ -36,7 +36,17 @@ pub fn collective<'t, R, const N: usize>(
     call: Call<N>,
     body: impl FnOnce(&'t Link) -> R,
 ) -> R {
-    team.collective(call, |link, _| body(link))
+    team.collective(
+        call,
+        #[inline(always)]
+        |link, _| body(link),
+    )
+}
+
+/// The team's link, for looking at. Only a collective may talk through it.
+#[inline(always)]
+pub fn link(team: &Team) -> &Link {
+    &team.link
 }
 
 /// Starts the future that `body` gives as the pending collective `call`, and polls it once.

@@ -6,7 +6,7 @@ use super::timing::{Effort, between_barriers, median_nanoseconds};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use pgas::prelude::*;
-use pgas::upc::{self, IN_ALLSYNC, IN_MYSYNC, Mode, OUT_ALLSYNC, OUT_MYSYNC};
+use pgas::upc::{self, IN_MYSYNC, OUT_MYSYNC};
 use std::time::Duration;
 
 const MIB: usize = 1 << 20;
@@ -118,12 +118,6 @@ fn ping_pong(_: &mut Team, state: &mut State<'_>, n: usize) {
     state.pings += n as i64;
 }
 
-/// Each result is usable on return. Long rows afford the strongest mode, under which the PEs share the copying.
-#[inline(always)]
-fn mode(len: usize) -> Mode {
-    if len == 1 { IN_MYSYNC | OUT_MYSYNC } else { IN_ALLSYNC | OUT_ALLSYNC }
-}
-
 fn sum<const LEN: usize>(world: &mut Team, state: &mut State<'_>, n: usize) {
     let State { me, src, dst, .. } = *state;
     (0..n).for_each(|_| upc::all_reduce(world, (dst, 0), (src, 0), LEN, upc::Add, IN_MYSYNC | OUT_MYSYNC));
@@ -132,7 +126,7 @@ fn sum<const LEN: usize>(world: &mut Team, state: &mut State<'_>, n: usize) {
 
 fn broadcast<const LEN: usize>(world: &mut Team, state: &mut State<'_>, n: usize) {
     let State { src, dst, .. } = *state;
-    (0..n).for_each(|i| upc::broadcast(world, (dst, 0), (src, 0), LEN, i % 2, mode(LEN)));
+    (0..n).for_each(|i| upc::broadcast(world, (dst, 0), (src, 0), LEN, i % 2, IN_MYSYNC | OUT_MYSYNC));
 }
 
 fn exchange<const LEN: usize>(world: &mut Team, state: &mut State<'_>, n: usize) {

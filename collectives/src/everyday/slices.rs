@@ -28,7 +28,7 @@ pub(super) fn check_len(team: &Team, name: &str, len: usize, each: usize) -> usi
 }
 
 /// Runs a whole collective whose blocks have `len` bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn move_now<const N: usize>(
     team: &mut Team,
     call: Call<N>,
@@ -40,10 +40,21 @@ pub(super) fn move_now<const N: usize>(
     support::collective(team, call, |link| run(link, movement, len, dst, src));
 }
 
+#[inline(always)]
 fn run(link: &Link, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
+    fn by_messages(
+        link: &Link,
+        movement: Movement,
+        algorithm: Algorithm,
+        len: usize,
+        dst: Sink<'_>,
+        src: Source<'_>,
+    ) {
+        link.block_on(movement.by_messages(link, algorithm, len, dst, src));
+    }
     match choose(link, movement.operation(), len, None) {
-        Algorithm::Board => link.block_on(movement.by_board(link, len, dst, src)),
-        algorithm => link.block_on(movement.by_messages(link, algorithm, len, dst, src)),
+        Algorithm::Board => movement.by_board_now(link, len, dst, src),
+        algorithm => by_messages(link, movement, algorithm, len, dst, src),
     }
 }
 

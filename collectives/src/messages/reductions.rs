@@ -54,6 +54,10 @@ pub(crate) async fn all_reduce_board<T: Pod>(
     op: &impl Fn(T, T) -> T,
 ) {
     let (mut words, len, size) = ([0u64; MAX_POST / 8], src.len(), size_of::<T>());
+    // The notes between nodes must have the length that `all_reduce_board_now` gives them.
+    if len == size {
+        return dst.copy_from(Source::of(&link.agree(src.read(), op).await));
+    }
     Sink::of(&mut words).slice(0..len).copy_from(src);
     let combine = |mut left: [u64; MAX_POST / 8], right: [u64; MAX_POST / 8]| {
         let lefts = bytemuck::bytes_of_mut(&mut left)[..len].chunks_exact_mut(size.max(1));
@@ -64,6 +68,24 @@ pub(crate) async fn all_reduce_board<T: Pod>(
         left
     };
     dst.copy_from(Source::of(&link.agree(words, combine).await).slice(0..len));
+}
+
+/// As `all_reduce_board`, but blocking.
+#[inline(always)]
+pub(crate) fn all_reduce_board_now<T: Pod>(
+    link: &Link,
+    dst: Sink<'_>,
+    src: Source<'_>,
+    op: &impl Fn(T, T) -> T,
+) {
+    #[inline(never)]
+    fn several<T: Pod>(link: &Link, dst: Sink<'_>, src: Source<'_>, op: &impl Fn(T, T) -> T) {
+        link.block_on(all_reduce_board(link, dst, src, op));
+    }
+    match src.len() == size_of::<T>() {
+        true => dst.copy_from(Source::of(&link.agree_now(src.read(), op))),
+        false => several(link, dst, src, op),
+    }
 }
 
 /// Leaves the same result in every peer's `values`, by `Doubling` or by `ReduceScatter`.

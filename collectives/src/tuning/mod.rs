@@ -117,12 +117,13 @@ pub(crate) const fn size_class(bytes: usize) -> (usize, usize) {
 /// `bytes` is the size of one member's block. `mode` is given if the data is in windows.
 #[inline(always)]
 pub(crate) fn choose(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
-    if link.forced.load(Relaxed) == 0
-        && rules::goes_by_board(link.size(), link.groups(), operation, bytes, mode)
-    {
-        return Board;
-    }
-    look_up(link, operation, bytes, mode)
+    if goes_by_board(link, operation, bytes, mode) { Board } else { look_up(link, operation, bytes, mode) }
+}
+
+/// If this holds, `choose` gives `Board`.
+#[inline(always)]
+pub(crate) fn goes_by_board(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> bool {
+    link.forced.load(Relaxed) == 0 && rules::goes_by_board(link.size(), link.groups(), operation, bytes, mode)
 }
 
 #[inline(never)]

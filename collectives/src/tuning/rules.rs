@@ -84,7 +84,7 @@ pub(super) fn is_eligible(
             // It makes a sender wait for its receivers.
             Direct => needs_everybody || !(is_short && may_leave_early),
             // These make a member wait for others that have none of its data.
-            Shared => all_wait,
+            Shared => all_wait || pes <= 2 && !is_short,
             Tree | Pipeline if is_broadcast => all_wait || is_short || !is_small_team || pes <= 2,
             Tree => has_room && (all_wait || is_short && pes > FEW),
             Bruck => has_room,

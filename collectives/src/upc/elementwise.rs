@@ -3,10 +3,11 @@
 use super::frame::{Work, signal};
 use super::moves::copy_from_leader;
 use super::{InSync, Mode, Operator, OutSync};
-use crate::messages::{Peers, blocks, part, pieces, reductions};
+use crate::messages::{Peers, block, blocks, part, pieces, reductions};
 use crate::tuning::{Algorithm, Operation, choose};
 use bytemuck::Pod;
 use pgas_runtime::support::{Link, Sink, Source, Span, combine, spread};
+use std::cell::Cell;
 use std::iter::empty;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -14,6 +15,11 @@ use std::ops::Range;
 /// The bytes of a partial result that stay in the first-level cache, and the bytes to fetch from another node at once.
 const CACHED: usize = 16 << 10;
 const FETCHED: usize = 512 << 10;
+
+thread_local! {
+    /// Two buffers of up to `FETCHED` bytes. They are kept, because faulting in new pages costs as much as a fetch.
+    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 pub(super) struct AllReduce<T, O>(pub O, pub PhantomData<fn() -> T>);
 
@@ -42,9 +48,13 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
             usize::MAX
         } / size;
         let step = (step.max(1) * size).min(slice.len()).max(size);
-        let scratch = |needed: bool| vec![0u8; if needed { step } else { 0 }];
-        let (mut partial, mut fetched) = (scratch(!on_node || members.len() > 2), scratch(!on_node));
-        let (partial, fetched) = (Sink::new(&mut partial), Sink::new(&mut fetched));
+        let each = if on_node && members.len() <= 2 { 0 } else { step };
+        let mut scratch = SCRATCH.take();
+        scratch.resize(scratch.len().max(2 * each), 0);
+        let [partial, fetched] = [0, 1].map({
+            let both = Sink::new(&mut scratch);
+            move |index| both.slice(block(index, each))
+        });
 
         for piece in pieces(slice.len(), step) {
             let range = slice.start + piece.start..slice.start + piece.end;
@@ -69,6 +79,7 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
                 });
             }
         }
+        SCRATCH.set(scratch);
     }
 
     /// Each member reduces one slice for everybody.
@@ -103,12 +114,6 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
             dst.slice(blocks(piece, size)).copy_from(Source::new(&values));
         }
     }
-
-    #[inline(always)]
-    async fn by_board(&self, link: &Link, dst: Span<'_>, src: Span<'_>) {
-        reductions::all_reduce_board(link, link.own(dst), link.own(src).source(), &|a, b| self.0.apply(a, b))
-            .await;
-    }
 }
 
 /// A member's bytes: where they are, or fetched into the start of `buffer`.
@@ -123,7 +128,10 @@ fn read_or_fetch<'a>(link: &'a Link, span: Span<'a>, member: usize, buffer: Sink
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for AllReduce<T, O> {
     async fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) {
         match choose(link, Operation::AllReduce, src.len(), Some(mode)) {
-            Algorithm::Board => self.by_board(link, dst, src).await,
+            Algorithm::Board => {
+                let op = |a, b| self.0.apply(a, b);
+                reductions::all_reduce_board(link, link.own(dst), link.own(src).source(), &op).await;
+            }
             Algorithm::Direct => self.direct(link, dst, src, mode).await,
             algorithm if (2..link.size()).contains(&link.groups()) => {
                 self.two_level(link, algorithm, dst, src).await
@@ -132,17 +140,5 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for AllReduce<T, O> {
                 self.by_messages(Peers::all(link), algorithm, link.own(dst), link.own(src).source()).await
             }
         }
-    }
-
-    #[inline(always)]
-    fn run_quickly(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) -> bool {
-        let by_board = choose(link, Operation::AllReduce, src.len(), Some(mode)) == Algorithm::Board;
-        if by_board && src.len() == size_of::<T>() {
-            let result = link.agree_now(link.own(src).source().read(), |a, b| self.0.apply(a, b));
-            link.own(dst).copy_from(Source::of::<T>(&result));
-        } else if by_board {
-            link.block_on(self.by_board(link, dst, src));
-        }
-        by_board
     }
 }

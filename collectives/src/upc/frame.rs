@@ -11,15 +11,14 @@ use pgas_runtime::support::{self, Call, Link, Span};
 pub(super) trait Work: Send + Sync + 'static {
     /// Runs between the ALLSYNC halves of `mode`, and meets the MYSYNC ones.
     fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) -> impl Future<Output = ()> + Send;
-
-    /// Does it all and waits, if there is a way that costs less than `run`, which also meets MYSYNC.
-    #[inline(always)]
-    fn run_quickly(&self, _: &Link, _dst: Span<'_>, _src: Span<'_>, _: Mode) -> bool {
-        false
-    }
 }
 
+/// Makes members compare where their buffers are. The lengths are among the call's arguments.
 #[inline(always)]
+pub(super) fn compared<const N: usize>(call: Call<N>, dst: Span<'_>, src: Span<'_>) -> Call<N> {
+    call.and(dst.fingerprint()).and(src.fingerprint())
+}
+
 pub(super) fn execute<const N: usize>(
     team: &mut Team,
     call: Call<N>,
@@ -28,32 +27,30 @@ pub(super) fn execute<const N: usize>(
     mode: Mode,
     work: impl Work,
 ) {
-    #[inline(never)]
-    fn run_slowly(link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode, work: &impl Work) {
-        link.block_on(work.run(link, dst, src, mode));
-    }
-
-    let call = call.and(dst.fingerprint()).and(src.fingerprint());
+    let call = compared(call, dst, src);
     if mode.exit == OutSync::No {
         return leave_pending(team, call, dst, src, mode, work);
     }
     support::collective(team, call, |link| {
-        if mode.entry != InSync::No {
-            link.drain();
-        }
-        if mode.entry == InSync::All {
-            link.synchronise_now();
-        }
-        if !work.run_quickly(link, dst, src, mode) {
-            run_slowly(link, dst, src, mode, &work);
-        }
-        if mode.exit == OutSync::All {
-            link.synchronise_now();
-        }
+        within_mode(link, mode, || link.block_on(work.run(link, dst, src, mode)))
     });
 }
 
-#[inline(never)]
+/// Runs `work` between the ALLSYNC halves of `mode`.
+#[inline(always)]
+pub(super) fn within_mode(link: &Link, mode: Mode, work: impl FnOnce()) {
+    if mode.entry != InSync::No {
+        link.drain();
+    }
+    if mode.entry == InSync::All {
+        link.synchronise_now();
+    }
+    work();
+    if mode.exit == OutSync::All {
+        link.synchronise_now();
+    }
+}
+
 fn leave_pending<const N: usize>(
     team: &mut Team,
     call: Call<N>,

@@ -32,6 +32,7 @@ mod mode;
 mod moves;
 mod operator;
 mod ordered;
+mod quick;
 
 pub use mode::{
     IN_ALLSYNC, IN_MYSYNC, IN_NOSYNC, InSync, Mode, OUT_ALLSYNC, OUT_MYSYNC, OUT_NOSYNC, OutSync,
@@ -39,7 +40,9 @@ pub use mode::{
 pub use operator::{Add, And, Func, LogAnd, LogOr, Max, Min, Mult, NonCommFunc, Operator, Or, Xor};
 
 use crate::everyday::slices::check_root;
+use crate::messages::reductions;
 use crate::movement::Movement;
+use crate::tuning::Operation;
 use bytemuck::Pod;
 use frame::{check_apart, check_span, execute};
 use ordered::Run;
@@ -48,7 +51,7 @@ use pgas_runtime::{Team, Window, call};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::marker::PhantomData;
 
-/// Checks the buffers of a movement, and runs it.
+/// Runs a movement.
 #[inline(always)]
 #[track_caller]
 fn run_move<T: Pod, const N: usize>(
@@ -59,28 +62,52 @@ fn run_move<T: Pod, const N: usize>(
     len: usize,
     mode: Mode,
 ) {
-    let all = len.saturating_mul(team.size());
-    // The length of each buffer, and the only member that has it, if not all do.
-    let ((dst_len, dst_on), (src_len, src_on)) = match movement {
-        Movement::Broadcast { root } => ((len, None), (len, Some(root))),
-        Movement::Scatter { root } => ((len, None), (all, Some(root))),
-        Movement::Gather { root } => ((all, Some(root)), (len, None)),
-        Movement::AllGather => ((all, None), (len, None)),
-        Movement::AllToAll => ((all, None), (all, None)),
-        Movement::Permute { .. } => ((len, None), (len, None)),
+    let (all, bytes) = (len.saturating_mul(team.size()), len.saturating_mul(size_of::<T>()));
+    let (dst_len, src_len) = match movement {
+        Movement::Broadcast { .. } | Movement::Permute { .. } => (len, len),
+        Movement::Scatter { .. } => (len, all),
+        Movement::Gather { .. } | Movement::AllGather => (all, len),
+        Movement::AllToAll => (all, all),
     };
-    if let Some(root) = dst_on.or(src_on) {
+    if let Some(root) = movement.root() {
         check_root(team, root);
     }
-    let (dst, src) = (Span::new(dst.0, dst.1, dst_len), Span::new(src.0, src.1, src_len));
-    check_span::<T>(team, "dst", dst, dst_on);
-    check_span::<T>(team, "src", src, src_on);
+    let buffers = [(dst.0, dst.1, dst_len), (src.0, src.1, src_len)];
+    if !quick::run(
+        team,
+        call,
+        movement.operation(),
+        buffers,
+        len,
+        mode,
+        #[inline(always)]
+        |link, dst, src| movement.by_board_now(link, bytes, dst, src),
+    ) {
+        let (dst, src) = (Span::new(dst.0, dst.1, dst_len), Span::new(src.0, src.1, src_len));
+        check_and_move::<T, N>(team, call, dst, src, mode, moves::Move { movement, len: bytes });
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+fn check_and_move<T, const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    dst: Span<'_>,
+    src: Span<'_>,
+    mode: Mode,
+    work: moves::Move,
+) {
+    // Only the root has the `dst` of a gather, and the `src` of the others that have one.
+    let (root, gathers) = (work.movement.root(), matches!(work.movement, Movement::Gather { .. }));
+    check_span::<T>(team, "dst", dst, root.filter(|_| gathers));
+    check_span::<T>(team, "src", src, root.filter(|_| !gathers));
     check_apart(dst, src);
-    execute(team, call, dst, src, mode, moves::Move { movement, len: len * size_of::<T>() });
+    execute(team, call, dst, src, mode, work);
 }
 
 /// Copies the block in the root's `src` to every member's `dst`, the root's included.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn broadcast<T: Pod>(
     team: &mut Team,
@@ -97,7 +124,7 @@ pub fn broadcast<T: Pod>(
 }
 
 /// Copies block `i` of the root's `src` to the `dst` of member `i`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn scatter<T: Pod>(
     team: &mut Team,
@@ -114,7 +141,7 @@ pub fn scatter<T: Pod>(
 }
 
 /// Copies the block in the `src` of member `i` to block `i` of the root's `dst`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn gather<T: Pod>(
     team: &mut Team,
@@ -132,7 +159,7 @@ pub fn gather<T: Pod>(
 }
 
 /// Copies the block in the `src` of member `i` to block `i` of every member's `dst`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn gather_all<T: Pod>(
     team: &mut Team,
@@ -148,7 +175,7 @@ pub fn gather_all<T: Pod>(
 }
 
 /// Copies block `j` of the `src` of member `i` to block `i` of the `dst` of member `j`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn exchange<T: Pod>(
     team: &mut Team,
@@ -197,7 +224,7 @@ pub fn permute<T: Pod>(
 
 /// Combines the members' `src` blocks element by element, in rank order, into every member's `dst`. `dst` may be
 /// exactly `src`. UPC lacks this one.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn all_reduce<T: Pod + Send + Sync, O: Operator<T>>(
     team: &mut Team,
@@ -207,15 +234,39 @@ pub fn all_reduce<T: Pod + Send + Sync, O: Operator<T>>(
     op: O,
     mode: impl Into<Mode>,
 ) {
-    let (dst, src, mode) = (Span::new(dst.0, dst.1, len), Span::new(src.0, src.1, len), mode.into());
-    check_span::<T>(team, "dst", dst, None);
-    check_span::<T>(team, "src", src, None);
-    if dst.start() != src.start() {
-        check_apart(dst, src);
+    #[inline(never)]
+    #[track_caller]
+    fn check_and_reduce<T: Pod + Send + Sync>(
+        team: &mut Team,
+        call: Call<3>,
+        dst: Span<'_>,
+        src: Span<'_>,
+        mode: Mode,
+        op: impl Operator<T>,
+    ) {
+        check_span::<T>(team, "dst", dst, None);
+        check_span::<T>(team, "src", src, None);
+        if dst.start() != src.start() {
+            check_apart(dst, src);
+        }
+        execute(team, call, dst, src, mode, elementwise::AllReduce(op, PhantomData));
     }
+    let mode = mode.into();
     let (code, sync) = (O::CODE, mode.code());
     let call = call!(<T> "upc::all_reduce::<{T}>(len = {len}, {code}, {sync})", len, code: operator::name, sync: Mode::from_code);
-    execute(team, call, dst, src, mode, elementwise::AllReduce(op, PhantomData));
+    let buffers = [(dst.0, dst.1, len), (src.0, src.1, len)];
+    if !quick::run(
+        team,
+        call,
+        Operation::AllReduce,
+        buffers,
+        len,
+        mode,
+        #[inline(always)]
+        |link, dst, src| reductions::all_reduce_board_now(link, dst, src, &|a, b| op.apply(a, b)),
+    ) {
+        check_and_reduce(team, call, Span::new(dst.0, dst.1, len), Span::new(src.0, src.1, len), mode, op);
+    }
 }
 
 /// The `len` elements from the global index `start` of a window. Panics unless members of `team` hold them all.

@@ -122,14 +122,4 @@ impl Work for Move {
             }
         }
     }
-
-    #[inline(always)]
-    fn run_quickly(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) -> bool {
-        let by_board = choose(link, self.movement.operation(), self.len, Some(mode)) == Algorithm::Board;
-        if by_board {
-            let (dst, src) = self.buffers(link, dst, src);
-            link.block_on(self.movement.by_board(link, self.len, dst, src));
-        }
-        by_board
-    }
 }

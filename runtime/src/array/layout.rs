@@ -162,6 +162,12 @@ impl Layout {
         std::hint::select_unpredictable(pe < self.edge, before, rest)
     }
 
+    /// It is at one end.
+    #[inline(always)]
+    pub(crate) fn shortest_part(&self) -> usize {
+        self.part_len_of_any(0).min(self.part_len_of_any(self.pes - 1))
+    }
+
     pub(crate) fn longest_part(&self) -> usize {
         self.part_len_of_any(self.first)
     }

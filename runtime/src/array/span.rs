@@ -7,8 +7,12 @@ use crate::net::transport::Operation;
 use crate::pe::{Batch, Site};
 use crate::team::Handle;
 use crate::team::link::Link;
+use bytemuck::Pod;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// The bytes of a copy within the node that are done between two polls of the network.
+const BETWEEN_POLLS: usize = 128 << 10;
 
 /// The same bytes of every member's part of a window. A member's part is checked when it is used.
 #[derive(Clone, Copy)]
@@ -22,7 +26,8 @@ impl<'a> Span<'a> {
     /// `len` elements from `offset` on.
     #[inline]
     pub fn new<T>(window: Window<'a, T>, offset: usize, len: usize) -> Self {
-        Self { array: window.0.array, start: 0, len: 0 }.at(offset, len)
+        let size = size_of::<T>();
+        Self { array: window.0.array, start: offset.saturating_mul(size), len: len.saturating_mul(size) }
     }
 
     /// Other elements of the same window.
@@ -62,10 +67,10 @@ impl<'a> Span<'a> {
         Self { array: self.array, start: self.start + range.start, len: range.len() }
     }
 
-    /// A word that stands for the array, the start and the length, for members to compare.
+    /// A word that stands for the array and the start, for members to compare.
     #[inline]
     pub fn fingerprint(self) -> u64 {
-        [self.start as u64, self.len as u64].into_iter().fold(self.array.id, crate::hash::fold)
+        [self.array.id, self.start as u64].into_iter().fold(0, crate::hash::fold)
     }
 
     /// Whether the two have a byte in common, on a member that uses both.
@@ -104,10 +109,11 @@ impl<'a> Span<'a> {
             || self.start.saturating_add(self.len) <= self.array.layout.part_len(owner) * self.array.element
     }
 
-    /// Whether `team` allocated the array, and every member's part has all the bytes. The shortest part is at one end.
+    /// Whether `team` allocated the array, and every member's part has all the bytes.
     #[inline]
     pub fn fits_all(self, team: &Handle) -> bool {
-        Arc::ptr_eq(&self.array.members, &team.0) && self.fits(0) && self.fits(team.size() - 1)
+        let shortest = self.array.layout.shortest_part() * self.array.element;
+        Arc::ptr_eq(&self.array.members, &team.0) && self.start.saturating_add(self.len) <= shortest
     }
 
     /// Makes the span outlive its view.
@@ -148,9 +154,25 @@ impl Link {
     }
 
     /// This member's bytes.
-    #[inline]
+    #[inline(always)]
     pub fn own<'a>(&self, span: Span<'a>) -> Sink<'a> {
-        self.nearby(span, self.rank()).expect("a PE is on its own node")
+        let array = span.array;
+        assert!(span.fits(array.members.rank), "this member's part has the bytes");
+        let start = array.block.extent.range.start + if span.len == 0 { 0 } else { span.start };
+        array.pe().segments.own(start..start + span.len)
+    }
+
+    /// This member's `len` elements from `offset` on, if this team allocated the window and every member has those. It may
+    /// also give `None` for no reason that the caller can see.
+    #[inline(always)]
+    pub fn own_of_all<'a, T: Pod>(
+        &self,
+        window: Window<'a, T>,
+        offset: usize,
+        len: usize,
+    ) -> Option<Sink<'a>> {
+        Arc::ptr_eq(&window.0.array.members, &self.members).then_some(())?;
+        window.0.common_bytes(self.rank(), offset, len)
     }
 
     /// Does the puts and gets that `body` starts, and completes them at their targets. That waits for the network, but
@@ -191,6 +213,18 @@ impl<'a> Transfers<'_, 'a> {
 
     fn start(&self, span: Span<'a>, member: usize, operation: Operation<'a>) {
         assert_eq!(span.len, operation.len());
-        self.batch.start(span.array.pe(), self.link.locate(span, member), operation);
+        let (pe, place) = (span.array.pe(), self.link.locate(span, member));
+        // A network in software stands still during a copy, unless it is polled.
+        match self.batch.port().filter(|port| port.net.traits.combines && pe.neighbour(place.pe).is_some()) {
+            Some(port) => (0..span.len).step_by(BETWEEN_POLLS).for_each(|done| {
+                port.poll();
+                self.batch.start(
+                    pe,
+                    place.add(done),
+                    operation.slice(done..span.len.min(done + BETWEEN_POLLS)),
+                );
+            }),
+            None => _ = self.batch.start(pe, place, operation),
+        }
     }
 }

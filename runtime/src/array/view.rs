@@ -161,6 +161,17 @@ impl<'a, T: Pod> View<'a, T> {
         fence(ordering);
     }
 
+    /// `len` elements from `offset` on in the part of member `pe`, if every part has those and the inlined path reaches it.
+    #[inline(always)]
+    pub(super) fn common_bytes(&self, pe: usize, offset: usize, len: usize) -> Option<Sink<'a>> {
+        let base = self.bases.get(pe)?.load(Ordering::Relaxed);
+        let first = base.wrapping_add(self.start).cast::<T>().wrapping_add(offset);
+        // SAFETY: the elements are within the part, and the array keeps the mapping alive. As with `part`, the caller
+        // writes only in a phase that allows it.
+        (!base.is_null() && offset.checked_add(len)? <= self.layout.shortest_part())
+            .then(|| unsafe { Sink::from_raw(first.cast(), len * size_of::<T>()) })
+    }
+
     /// The part of member `pe`, if it is on this node. It is the caller's business whether references to it may be made.
     #[inline]
     #[track_caller]

@@ -101,7 +101,7 @@ impl Atomic {
     }
 
     /// Applies the operation to `word`, which must be one aligned word. Gives what it held, or 0 for a `Store`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, word: Sink<'_>) -> u64 {
         assert!(word.len() == self.kind.size() && word.as_ptr().addr().is_multiple_of(word.len()));
         // SAFETY: a sink is writable, and the size and alignment were just checked.

@@ -141,11 +141,22 @@ impl<'a> Sink<'a> {
     }
 
     /// Overwrites the bytes with `source`, which may overlap them. Panics if the lengths differ.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(self, source: Source<'_>) {
         assert_eq!(self.len, source.len);
         // SAFETY: both are valid for that length.
         unsafe { copy(self.start, source.start, self.len) }
+    }
+
+    /// Hints that the byte at `offset`, if there is one, is about to be used.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, offset: usize) {
+        let _line = self.start.wrapping_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch may name any address.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
     }
 
     /// Copies `count` blocks of `block` bytes, which are `step` apart here and `source_step` apart in `source`.
@@ -196,7 +207,7 @@ impl<'a> Sink<'a> {
 ///
 /// # Safety
 /// `from` is readable and `to` is writable for `len` bytes.
-#[inline]
+#[inline(always)]
 unsafe fn copy(to: *mut u8, from: *const u8, len: usize) {
     static MEMMOVE: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = libc::memmove;
     let aligned = (to.addr() | from.addr()) & len.wrapping_sub(1) == 0;

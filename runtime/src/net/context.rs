@@ -107,8 +107,17 @@ impl Context {
         Ok(Some(ticket))
     }
 
-    /// Holds a put or an atomic that touches `len` bytes at `at`.
+    /// As `combine`, if that only takes adding to a parcel that is being held.
     #[inline(always)]
+    pub(super) fn append(&mut self, at: Place, len: usize, record: Record<'_>) -> Option<()> {
+        let peer = self.peers[at.pe].as_mut().filter(|peer| peer.direct == 0 && peer.receipts_due < 2)?;
+        let dirty = peer.dirty.as_mut().filter(|_| (1..=FULL - record.len()).contains(&peer.held.len()))?;
+        *dirty = dirty.start.min(at.offset)..dirty.end.max(at.offset + len);
+        record.write(&mut peer.held);
+        Some(())
+    }
+
+    /// Holds a put or an atomic that touches `len` bytes at `at`.
     pub(super) fn combine(
         &mut self,
         net: &Net,
@@ -144,7 +153,6 @@ impl Context {
     }
 
     /// Adds a record to the parcel for `pe`. `false` if that is full and cannot be sent now.
-    #[inline(always)]
     fn hold(&mut self, pe: usize, record: Record<'_>) -> Result<bool> {
         let len = met(&mut self.peers, pe).held.len();
         if (len == 0 || len + record.len() > FULL) && !self.start_parcel(pe)? {

@@ -16,6 +16,9 @@ pub(super) const FULL: usize = MAX_MESSAGE - 16 - MAX_NAME;
 /// The stream of parcels that hold only a receipt, and have no order.
 pub(super) const NO_STREAM: u32 = u32::MAX;
 
+/// As many atomics as a core can have cache misses at once.
+const LOOK_AHEAD: usize = 24 * 16;
+
 // A code up to MAX_PUT is the length of a put.
 const ATOMIC: u64 = 0x8000;
 const NOTE: u64 = 0xc000;
@@ -80,6 +83,7 @@ impl<'a> Record<'a> {
     pub fn write(self, parcel: &mut Vec<u8>) {
         let word = |number: usize, code: u64| (number as u64) << 16 | code;
         match self {
+            Self::Put { offset, data } if data.len() == 8 => _ = parcel.pack([word(offset, 8), data.read()]),
             Self::Put { offset, data } => data.append_to(parcel.pack(word(offset, data.len() as u64))),
             Self::Atomic { offset, atomic } => {
                 parcel.pack([
@@ -99,6 +103,12 @@ impl<'a> Record<'a> {
         if !parcel.len().is_multiple_of(8) {
             parcel.resize(parcel.len().next_multiple_of(8), 0);
         }
+    }
+
+    /// If `records` starts with a run of atomics, the offset of one that comes a little later. Otherwise any number.
+    #[inline(always)]
+    pub fn upcoming_offset(records: &[u8]) -> Option<usize> {
+        Some((records.get(LOOK_AHEAD..)?.unpack::<u64>()? >> 16) as usize)
     }
 
     /// `None` if the bytes are not a record.

@@ -152,6 +152,11 @@ impl Net {
         self.pool.slots.iter().map_while(|slot| slot.get().map(|slot| &***slot))
     }
 
+    #[inline]
+    pub fn has_one_context(&self) -> bool {
+        self.pool.slots[1].get().is_none()
+    }
+
     /// The calling thread's context, if it has one.
     #[inline]
     pub fn current(&self) -> Option<&Slot> {

@@ -66,19 +66,31 @@ impl<'a> Port<'a> {
     /// [finished](Self::finish).
     #[inline(always)]
     pub unsafe fn start(self, at: Place, operation: Operation<'_>) -> Range<u64> {
+        // SAFETY: the caller's promise.
+        if self.combine(at, operation) { 0..0 } else { unsafe { self.start_direct(at, operation) } }
+    }
+
+    /// Puts the operation in a parcel, unless it must go directly.
+    #[inline(always)]
+    fn combine(self, at: Place, operation: Operation<'_>) -> bool {
+        #[cold]
+        #[inline(never)]
+        fn make_room(port: Port<'_>, at: Place, len: usize, record: Record<'_>) {
+            port.retry(at.pe, |context| context.combine(port.net, at, len, record));
+        }
         let record = match operation {
             Operation::Write(data) if data.len() <= MAX_PUT => Some(Record::Put { offset: at.offset, data }),
             Operation::Atomic(atomic, None) => Some(Record::Atomic { offset: at.offset, atomic }),
             _ => None,
         };
-        match record.filter(|_| self.net.traits.combines) {
-            Some(record) => {
-                self.retry(at.pe, |context| context.combine(self.net, at, operation.len(), record))
-            }
-            // SAFETY: the caller's promise.
-            None => return unsafe { self.start_direct(at, operation) },
+        let (Some(record), len) = (record.filter(|_| self.net.traits.combines), operation.len()) else {
+            return false;
+        };
+        // The service thread knows already of a parcel that is being held.
+        if self.slot.context.lock().as_mut().and_then(|context| context.append(at, len, record)).is_none() {
+            make_room(self, at, len, record);
         }
-        0..0
+        true
     }
 
     /// # Safety
@@ -123,10 +135,16 @@ impl<'a> Port<'a> {
     /// Does an operation, and returns once its buffer is free.
     #[inline(always)]
     pub fn run(self, at: Place, operation: Operation<'_>) {
+        if !self.combine(at, operation) {
+            self.run_direct(at, operation);
+        }
+    }
+
+    fn run_direct(self, at: Place, operation: Operation<'_>) {
         let open = self.pe.without_unwinding(self.site, || {
             // SAFETY: the tickets are finished before the buffer's borrow ends. Unwinding in between ends the job,
             // unless the endpoint is closed already.
-            let tickets = unsafe { self.start(at, operation) };
+            let tickets = unsafe { self.start_direct(at, operation) };
             !operation.borrows() || self.finish(tickets)
         });
         if !open {

@@ -42,13 +42,15 @@ impl Receiver {
     }
 
     fn apply(&mut self, pe: &Pe, mut records: &[u8]) -> Option<()> {
-        let bytes = |offset: usize, len| {
-            (offset + len <= pe.segments.len()).then(|| pe.segments.own(offset..offset + len))
-        };
+        let segment = pe.segments.own(0..pe.segments.len());
+        let bytes =
+            |offset: usize, len| (offset + len <= segment.len()).then(|| segment.slice(offset..offset + len));
         while !records.is_empty() {
             match Record::read(&mut records)? {
                 Record::Put { offset, data } => bytes(offset, data.len())?.copy_from(data),
                 Record::Atomic { offset, atomic } => {
+                    // An atomic waits for its cache miss, so misses overlap only if they are started early.
+                    Record::upcoming_offset(records).into_iter().for_each(|later| segment.prefetch(later));
                     let size = atomic.kind.size();
                     atomic.apply(bytes(offset, size).filter(|_| offset.is_multiple_of(size))?);
                 }

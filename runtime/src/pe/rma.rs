@@ -5,20 +5,24 @@ use crate::memory::Place;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use crate::net::transport::Operation;
-use crate::net::{Net, Port, word};
+use crate::net::{Net, Port, Slot, word};
 use std::sync::atomic::{Ordering, fence};
 
 impl Pe {
     /// The calling thread's context. The job must span nodes.
-    #[inline]
+    #[inline(always)]
     pub fn port(&self, site: Site) -> Port<'_> {
         let net = self.net.as_ref().expect("the job spans nodes");
-        let slot = net.current().or_else(|| net.assign()).unwrap_or_else(|| {
+        Port { pe: self, net, slot: net.current().unwrap_or_else(|| self.first_slot(net, site)), site }
+    }
+
+    #[cold]
+    fn first_slot<'a>(&self, net: &'a Net, site: Site) -> &'a Slot {
+        net.assign().unwrap_or_else(|| {
             // The thread is ending and has given its context back. What it left there must come first.
             self.drain(site);
             net.home()
-        });
-        Port { pe: self, net, slot, site }
+        })
     }
 
     /// The home context, if the job spans nodes.

@@ -3,6 +3,9 @@
 //! It serves remote operations, sends what has been held too long, advances pending collectives, answers other PEs'
 //! questions, and ends the PE if the launcher dies. While the program polls a context itself, the thread only looks
 //! in once a tick. It blocks on the contexts that nobody polls, and *parks* when there is no reason to tick.
+//!
+//! A tick takes the core from the program for longer than a round trip. So a waiting thread that does all that a tick
+//! would do *postpones* the next one, and the thread sleeps on for as long as the program keeps waiting for things.
 
 use super::{Pe, Site};
 use crate::error::{OrCannot, Result};
@@ -10,11 +13,12 @@ use crate::net::transport::Rest;
 use crate::os::process;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// With the timer's slack, this keeps an operation from being held for more than a millisecond.
 const TICK: Duration = Duration::from_micros(800);
@@ -25,6 +29,11 @@ const PARKED: Duration = Duration::from_millis(100);
 
 pub(crate) struct Service {
     bell: EventFd,
+    /// Rings at the next tick.
+    ticker: TimerFd,
+    /// The half tick since `born` in which the next tick was last postponed.
+    postponed: AtomicU64,
+    born: Instant,
     parked: AtomicBool,
     stop: AtomicBool,
 }
@@ -33,7 +42,33 @@ impl Service {
     pub fn new() -> Result<Self> {
         let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
             .or_cannot("create an eventfd")?;
-        Ok(Self { bell, parked: false.into(), stop: false.into() })
+        let ticker =
+            TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC).or_cannot("create a timer")?;
+        Ok(Self {
+            bell,
+            ticker,
+            postponed: 0.into(),
+            born: Instant::now(),
+            parked: false.into(),
+            stop: false.into(),
+        })
+    }
+
+    /// Also silences a tick that has rung.
+    fn tick_later(&self) {
+        let _ = self.ticker.set(Expiration::OneShot(TICK.into()), TimerSetTimeFlags::empty());
+    }
+
+    /// Postpones the next tick if it is time to. If so, the caller must then do a tick's work.
+    #[inline]
+    pub fn postpone(&self, now: Instant) -> bool {
+        let half_tick = (now - self.born).as_micros() as u64 / (TICK.as_micros() as u64 / 2);
+        let due = self.postponed.load(Relaxed) != half_tick && !self.parked.load(Relaxed);
+        if due {
+            self.postponed.store(half_tick, Relaxed);
+            self.tick_later();
+        }
+        due
     }
 
     /// Tells the thread of work that was left under a lock that it takes after it sets `parked`.
@@ -92,12 +127,17 @@ impl Pe {
 
             let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);
             let lifeline = self.boot.lifeline().map(|fd| PollFd::new(fd, hang_up));
-            let bells = doorbells.iter().map(AsFd::as_fd).chain([service.bell.as_fd()]);
+            let ticker = (pause == TICK).then(|| {
+                service.tick_later();
+                pause = PARKED;
+                service.ticker.as_fd()
+            });
+            let others = doorbells.len() + ticker.iter().count();
+            let bells = doorbells.iter().map(AsFd::as_fd).chain(ticker).chain([service.bell.as_fd()]);
             let mut fds: Vec<_> =
                 bells.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(lifeline).collect();
             let _ = ppoll(&mut fds, Some(pause.into()), None);
-            let rang =
-                |index: usize| fds.get(doorbells.len() + index).is_some_and(|fd| fd.any() != Some(false));
+            let rang = |index: usize| fds.get(others + index).is_some_and(|fd| fd.any() != Some(false));
             ticking |= rang(0) && service.bell.read().is_ok();
             if rang(1) && !service.stop.load(SeqCst) {
                 process::exit_now(1);
@@ -127,7 +167,10 @@ impl Pe {
             let Some((held, rest)) = served else { continue };
             pause = pause.min(if held { TICK } else { PARKED });
             match rest {
-                Rest::Until(doorbell) => doorbells.push(doorbell),
+                Rest::Until(doorbell, longest) => {
+                    doorbells.push(doorbell);
+                    pause = pause.min(longest);
+                }
                 Rest::No => pause = Duration::ZERO,
                 Rest::Briefly => pause = pause.min(BRIEF),
             }

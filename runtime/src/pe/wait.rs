@@ -7,8 +7,8 @@
 //! time waited so far, which bounds the delay by that fraction.
 
 use super::Pe;
-use crate::net::Port;
 use crate::net::transport::Rest;
+use crate::net::{Net, Port};
 use crate::report::stall::Ticket;
 use crate::team::link::Link;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -22,6 +22,8 @@ const QUICK_SPINS: u32 = 128;
 /// How long a wait without activity spins, and how long it yields.
 const SPIN: Duration = Duration::from_micros(50);
 const YIELD: Duration = Duration::from_millis(4);
+/// Unless the host is crowded, one round in this many yields, and the others only look.
+const ROUNDS_PER_YIELD: u32 = 8;
 const LONGEST_NAP: Duration = Duration::from_millis(5);
 
 /// A call of the program's, for reports.
@@ -102,6 +104,7 @@ struct Waiter<'a> {
     steps: Option<u64>,
     /// In the simulator: how far the inbox had been read.
     taken: Option<u64>,
+    rounds: u32,
     slept: bool,
     /// Set once the wait is long enough to be of interest to reports.
     stall: Option<Ticket<'a>>,
@@ -123,6 +126,7 @@ impl<'a> Waiter<'a> {
             active: now,
             steps: None,
             taken: None,
+            rounds: 0,
             slept: false,
             stall: None,
         }
@@ -159,8 +163,14 @@ impl<'a> Waiter<'a> {
             (self.since, self.active, self.stall) = (now, now, None);
         }
         let idle = now - self.active;
-        let spinning = idle < SPIN && !pe.crowded;
-        if self.serve(!spinning) || !matches!(self.awaited, Awaited::Network(..)) && pe.help_with_copies() {
+        self.rounds = self.rounds.wrapping_add(1);
+        let spinning =
+            !pe.crowded && (idle < SPIN || idle < YIELD && !self.rounds.is_multiple_of(ROUNDS_PER_YIELD));
+        // With one context, this thread can do all that the service thread would.
+        let standing_in = pe.net.as_ref().is_some_and(Net::has_one_context) && pe.service.postpone(now);
+        if self.serve(!spinning || standing_in)
+            || !matches!(self.awaited, Awaited::Network(..)) && pe.help_with_copies()
+        {
             self.active = now;
         } else if spinning {
             return if pe.spins { QUICK_SPINS / 16 } else { 0 };
@@ -184,12 +194,15 @@ impl<'a> Waiter<'a> {
             if matches!(self.awaited, Awaited::Network(..)) { self.own } else { self.home.or(self.own) };
         match port.and_then(|port| Some((port, port.with(|context| Ok(context.endpoint.rest()))?))) {
             Some((_, Rest::No)) => std::thread::yield_now(),
-            Some((port, Rest::Until(doorbell))) => {
+            Some((port, Rest::Until(doorbell, longest))) => {
                 self.slept = true;
                 // These and `Service::wake` pair with the service thread's check before it parks.
                 port.slot.sleepers.fetch_add(1, SeqCst);
-                if ppoll(&mut [PollFd::new(doorbell.as_fd(), PollFlags::POLLIN)], Some(time.into()), None)
-                    == Ok(1)
+                if ppoll(
+                    &mut [PollFd::new(doorbell.as_fd(), PollFlags::POLLIN)],
+                    Some(time.min(longest).into()),
+                    None,
+                ) == Ok(1)
                 {
                     self.active = Instant::now();
                 }

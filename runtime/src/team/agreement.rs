@@ -60,6 +60,7 @@ impl Link {
     fn fold_group<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> impl FnMut() -> Option<T> {
         let group = self.group();
         let (mut posted, mut next, mut result) = (group.len() == 1, group.start, value);
+        #[inline(always)]
         move || {
             if !posted {
                 self.try_post(value)?;

@@ -14,9 +14,8 @@ use crate::pe::reclaim::Block;
 use crate::pe::{Awaited, Pe};
 use crate::report::history::{Call, History};
 use bytemuck::Pod;
-use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
@@ -66,13 +65,24 @@ pub struct Link {
 
 /// A future that repeats `ready` until it gives something.
 #[inline(always)]
-pub fn until<R>(mut ready: impl FnMut() -> Option<R>) -> impl Future<Output = R> {
-    poll_fn(move |_| ready().map_or(Poll::Pending, Poll::Ready))
+pub fn until<R>(ready: impl FnMut() -> Option<R>) -> impl Future<Output = R> {
+    /// Unlike `poll_fn`, it is always inlined, which keeps a small collective's state in registers.
+    struct Until<F>(F);
+    impl<F> Unpin for Until<F> {}
+    impl<R, F: FnMut() -> Option<R>> Future for Until<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<R> {
+            self.0().map_or(Poll::Pending, Poll::Ready)
+        }
+    }
+    Until(ready)
 }
 
 /// Polls `future` once.
 #[inline(always)]
-pub fn poll_once<F: Future + ?Sized>(future: std::pin::Pin<&mut F>) -> Option<F::Output> {
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
     match future.poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(output) => Some(output),
         Poll::Pending => None,
@@ -166,7 +176,11 @@ impl Link {
     #[inline(always)]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
-        self.pe().wait(Awaited::Collective(self), || poll_once(future.as_mut()))
+        self.pe().wait(
+            Awaited::Collective(self),
+            #[inline(always)]
+            || poll_once(future.as_mut()),
+        )
     }
 
     /// Rises whenever the current collective gets anywhere.

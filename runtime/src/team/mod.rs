@@ -51,7 +51,7 @@ pub(crate) const WORLD: u64 = 0;
 /// ```
 pub struct Team {
     handle: Handle,
-    link: Arc<Link>,
+    pub(crate) link: Arc<Link>,
     /// How many arrays it has allocated, by which reports name them.
     arrays: u64,
 }
@@ -129,11 +129,15 @@ impl Team {
         if link.pe().finished.load(Ordering::Relaxed) {
             link.pe().ended();
         }
-        link.pe().without_unwinding(site, || {
-            link.finish_pending();
-            link.begin(call);
-            body(link, site)
-        })
+        link.pe().without_unwinding(
+            site,
+            #[inline(always)]
+            || {
+                link.finish_pending();
+                link.begin(call);
+                body(link, site)
+            },
+        )
     }
 
     /// As `collective`, for one that hands out memory or a view of it, and so must not be imitated.
