@@ -2,9 +2,11 @@
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+PGAS = "target/release/pgas"
 OPEN_MPI = "--allow-run-as-root -n 2 --bind-to core --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo"
 HYDRA = "mpiexec.hydra -iface lo -bind-to core -n 2"
 # name: (compiler, launch on shared memory, launch over TCP)
@@ -31,6 +33,15 @@ def output(command: list[str]) -> str:
     if done.returncode:
         sys.exit(f"{done.stderr[-2000:]}\n{' '.join(command)} exited with {done.returncode}")
     return done.stdout
+
+
+def milliseconds(command: list[str]) -> float:
+    """The median time that a command takes."""
+    def once() -> float:
+        start = time.perf_counter()
+        output(command)
+        return time.perf_counter() - start
+    return 1e3 * statistics.median(once() for _ in range(5))
 
 
 def figures(command: list[str]) -> dict[str, float]:
