@@ -209,18 +209,45 @@ impl<'a> Sink<'a> {
 /// `from` is readable and `to` is writable for `len` bytes.
 #[inline(always)]
 unsafe fn copy(to: *mut u8, from: *const u8, len: usize) {
-    static MEMMOVE: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = libc::memmove;
     let aligned = (to.addr() | from.addr()) & len.wrapping_sub(1) == 0;
-    // SAFETY: the caller's promise, and the scalars are aligned. The volatile read hides which function is called.
+    // SAFETY: the caller's promise, and the scalars are aligned.
     unsafe {
         match len {
             0 => {}
             8 if aligned => store(to.cast(), load::<u64>(from.cast())),
             4 if aligned => store(to.cast(), load::<u32>(from.cast())),
             2 if aligned => store(to.cast(), load::<u16>(from.cast())),
-            _ => _ = (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), len),
+            ..=PIECE => memmove(to, from, len),
+            _ => copy_long(to, from, len),
         }
     }
+}
+
+/// glibc copies anything longer with `rep movsb`, unless it is very long.
+const PIECE: usize = 2048;
+
+/// On AMD's Zen 3, `rep movsb` is fifteen times slower if `to` is up to 31 bytes further into its page than `from`. A get
+/// into a large `Vec` is just that case, so it goes in pieces.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(never)]
+unsafe fn copy_long(to: *mut u8, from: *const u8, len: usize) {
+    let is_slow = (1..32).contains(&(to.addr().wrapping_sub(from.addr()) % 4096));
+    let piece = if is_slow && to.addr().abs_diff(from.addr()) >= len { PIECE } else { len };
+    for start in (0..len).step_by(piece) {
+        // SAFETY: the caller's promise. Bytes that overlap are in one piece.
+        unsafe { memmove(to.add(start), from.add(start), piece.min(len - start)) }
+    }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn memmove(to: *mut u8, from: *const u8, len: usize) {
+    static MEMMOVE: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = libc::memmove;
+    // SAFETY: the caller's promise. The volatile read hides which function is called.
+    unsafe { (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), len) };
 }
 
 /// Reads one value.
@@ -256,6 +283,25 @@ pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
             4 => AtomicU32::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
             8 => AtomicU64::from_ptr(to.cast()).store(transmute_copy(&value), Relaxed),
             len => Sink::from_raw(to.cast(), len).copy_from(Source::of(&value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{PIECE, Sink};
+
+    #[test]
+    fn long_copies_are_exact_at_every_distance_within_a_page_whether_or_not_they_overlap() {
+        let start: Vec<u8> = (0..32768).map(|n| (n % 251) as u8).collect();
+        for to in [0, 8192, 12288, 20480].into_iter().flat_map(|page| page..page + 40) {
+            for len in [PIECE, PIECE + 1, 3 * PIECE, 3 * PIECE + 5] {
+                let (mut actual, mut expected) = (start.clone(), start.clone());
+                let all = Sink::new(&mut actual);
+                all.slice(to..to + len).copy_from(all.source().slice(12288..12288 + len));
+                expected.copy_within(12288..12288 + len, to);
+                assert!(actual == expected, "{len} bytes to {to}");
+            }
         }
     }
 }
