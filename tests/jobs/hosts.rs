@@ -54,9 +54,17 @@ pub fn tests(suite: &mut Suite) {
             // The two sides cannot agree on who reports.
             job.await_report("  PE 2-3 unreachable");
             job.await_report("  PE 0-1 unreachable");
+            let while_cut = job.read("stderr");
             set_cut(sandbox, "off");
             job.raise("stop");
-            job.finish().succeeded().printed("verified").reported(2, &[]);
+            let outcome = job.finish();
+            outcome.check(
+                while_cut.matches("pgas: ").count() == 2,
+                "the cut did not give one report from each side",
+            );
+            // Each connection resumes at its own next retransmission, seconds apart. The wait for a later one is a stall too.
+            let stalls = outcome.stderr.matches("pgas: stall: ").count();
+            outcome.succeeded().printed("verified").reported(stalls, &[]);
         });
     }
 }

@@ -164,7 +164,7 @@ impl Running {
         }
     }
 
-    fn read(&self, file: &str) -> String {
+    pub fn read(&self, file: &str) -> String {
         procfs::read(self.directory.join(file))
     }
 
