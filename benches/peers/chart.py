@@ -16,5 +16,5 @@ def draw(path: str, title: str, times: dict[str, dict[str, float]], rows: list[s
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()
     axes.grid(color="0.9")
-    axes.legend(loc="lower right")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     figure.savefig(path, format="svg", metadata={"Date": None, "Creator": None})
