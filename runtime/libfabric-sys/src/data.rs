@@ -7,10 +7,14 @@ structs! {
     DATA_FIELDS;
     fi_info {
         next: *mut fi_info, caps: u64, mode: u64, addr_format: u32, src_addrlen: usize, dest_addrlen: usize,
-        src_addr: *mut c_void, dest_addr: Unused, handle: Unused, tx_attr: *mut fi_tx_attr, rx_attr: Unused,
-        ep_attr: *mut fi_ep_attr, domain_attr: *mut fi_domain_attr, fabric_attr: *mut fi_fabric_attr,
+        src_addr: *mut c_void, dest_addr: Unused, handle: Unused, tx_attr: *mut fi_tx_attr,
+        rx_attr: *mut fi_rx_attr, ep_attr: *mut fi_ep_attr, domain_attr: *mut fi_domain_attr,
+        fabric_attr: *mut fi_fabric_attr,
     }
     fi_tx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize }
+    fi_rx_attr {
+        caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, total_buffered_recv: usize, size: usize,
+    }
     fi_ep_attr { r#type: c_int, protocol: u32, protocol_version: u32, max_msg_size: usize }
     fi_domain_attr {
         domain: Unused, name: *mut c_char, threading: c_int, control_progress: c_int, data_progress: c_int,

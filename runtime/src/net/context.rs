@@ -5,6 +5,7 @@
 //! target acknowledges parcels only when it is asked for a receipt.
 #![allow(unsafe_code)]
 
+use super::habit::Habit;
 use super::ledger::{Flight, Ledger, Role, overlap};
 use super::parcel::{FULL, Header, NO_STREAM, Record};
 use super::receiver::Receiver;
@@ -42,6 +43,7 @@ pub(crate) struct Context {
     pub ledger: Ledger,
     /// The regions whose keys have been looked up, by PE and region.
     pub regions: Table<(usize, usize), Remote>,
+    pub(super) habit: Habit,
     header: Header,
     peers: Vec<Option<Box<Peer>>>,
     /// The peers that have a parcel held, and those that are dirty.
@@ -59,6 +61,7 @@ impl Context {
             endpoint,
             ledger: Ledger::default(),
             regions: Table::default(),
+            habit: Habit::default(),
             header: Header { secret, stream: (pe * MAX_CONTEXTS + index) as u32, number: 0 },
             peers: std::iter::repeat_with(|| None).take(pes).collect(),
             holding: Vec::new(),

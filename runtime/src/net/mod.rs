@@ -5,6 +5,7 @@
 
 pub(crate) mod context;
 pub mod fabric;
+mod habit;
 mod ledger;
 mod parcel;
 mod pool;

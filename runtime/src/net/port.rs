@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::context::Context;
+use super::habit::Next;
 use super::ledger::Role;
 use super::parcel::{MAX_PUT, Record};
 use super::transport::Operation;
@@ -48,7 +49,11 @@ impl<'a> Port<'a> {
     /// Sends what is held, and makes progress. `true` if anything came.
     pub fn poll(self) -> bool {
         self.slot.polled.store(true, Relaxed);
-        self.with(|context| context.flush().and_then(|()| context.poll(self.pe))).unwrap_or(false)
+        let step = |context: &mut Context| {
+            context.habit.end_run(Next::Wait);
+            context.flush().and_then(|()| context.poll(self.pe))
+        };
+        self.with(step).unwrap_or(false)
     }
 
     /// Sends what is held.
@@ -70,27 +75,46 @@ impl<'a> Port<'a> {
         if self.combine(at, operation) { 0..0 } else { unsafe { self.start_direct(at, operation) } }
     }
 
-    /// Puts the operation in a parcel, unless it must go directly.
+    /// The operation as part of a parcel, if it can be one.
     #[inline(always)]
-    fn combine(self, at: Place, operation: Operation<'_>) -> bool {
-        #[cold]
-        #[inline(never)]
-        fn make_room(port: Port<'_>, at: Place, len: usize, record: Record<'_>) {
-            port.retry(at.pe, |context| context.combine(port.net, at, len, record));
-        }
-        let record = match operation {
+    fn record<'o>(self, at: Place, operation: Operation<'o>) -> Option<Record<'o>> {
+        match operation {
+            _ if !self.net.traits.combines => None,
             Operation::Write(data) if data.len() <= MAX_PUT => Some(Record::Put { offset: at.offset, data }),
             Operation::Atomic(atomic, None) => Some(Record::Atomic { offset: at.offset, atomic }),
             _ => None,
-        };
-        let (Some(record), len) = (record.filter(|_| self.net.traits.combines), operation.len()) else {
-            return false;
-        };
-        // The service thread knows already of a parcel that is being held.
-        if self.slot.context.lock().as_mut().and_then(|context| context.append(at, len, record)).is_none() {
-            make_room(self, at, len, record);
         }
-        true
+    }
+
+    /// Puts the operation in a parcel, unless it must go directly or is better off so.
+    #[inline(always)]
+    fn combine(self, at: Place, operation: Operation<'_>) -> bool {
+        let (Some(record), len) = (self.record(at, operation), operation.len()) else { return false };
+        let next = match self.slot.context.lock().as_mut() {
+            Some(context) => match context.habit.issue() {
+                // The service thread knows already of a parcel that is being held.
+                Next::More if context.append(at, len, record).is_some() => return true,
+                next => next,
+            },
+            None => Next::More,
+        };
+        if next != Next::Quiet {
+            self.pack(&[(at, len, record)], next == Next::Wait);
+        }
+        next != Next::Quiet
+    }
+
+    /// Adds records for one PE to its parcel, each with the place and the number of bytes that it touches.
+    #[cold]
+    #[inline(never)]
+    fn pack(self, mut records: &[(Place, usize, Record<'_>)], send: bool) {
+        self.retry(records[0].0.pe, |context| {
+            while let [(at, len, record), rest @ ..] = records {
+                let Some(()) = context.combine(self.net, *at, *len, *record)? else { return Ok(None) };
+                records = rest;
+            }
+            if send { context.flush().map(Some) } else { Ok(Some(())) }
+        });
     }
 
     /// # Safety
@@ -116,7 +140,7 @@ impl<'a> Port<'a> {
         }
         if !operation.borrows() {
             // The network may need polling to get it out, and the program may never call again.
-            self.pe.service.wake();
+            self.pe.service.unpark();
         }
         tickets
     }
@@ -161,16 +185,21 @@ impl<'a> Port<'a> {
 
     /// Puts `data`, and then applies `signal` on the same PE. Returns once `data` is free.
     pub fn put_signal(self, at: Place, data: Source<'_>, word: Place, signal: Atomic) {
-        let in_one_stream = self.net.traits.combines && data.len() <= MAX_PUT;
-        self.pe.without_unwinding(self.site, || {
-            // SAFETY: as in `run`. A put that is combined borrows nothing.
-            let tickets = unsafe { self.start(at, Operation::Write(data)) };
-            if !in_one_stream && !data.is_empty() {
-                self.complete(tickets, Some(at.pe));
-            }
-        });
-        self.run(word, Operation::Atomic(signal, None));
-        self.flush();
+        let (put, signal) = (Operation::Write(data), Operation::Atomic(signal, None));
+        let record = |at, operation| Some((at, Operation::len(operation), self.record(at, operation)?));
+        if let (Some(put), Some(signal)) = (record(at, put), record(word, signal)) {
+            return self.pack(&[put, signal][data.is_empty().into()..], true);
+        }
+        if !data.is_empty() {
+            // SAFETY: as in `run_direct`.
+            self.pe.without_unwinding(self.site, || {
+                self.complete(unsafe { self.start_direct(at, put) }, Some(at.pe))
+            });
+        }
+        match record(word, signal) {
+            Some(signal) => self.pack(&[signal], true),
+            None => self.run_direct(word, signal),
+        }
     }
 
     /// Sends a note if there is room.
@@ -216,9 +245,11 @@ impl<'a> Port<'a> {
 
     /// Starts completing everything that the context has toward `only`, or toward all. Gives the tickets to wait for.
     pub fn settle(self, only: Option<usize>) -> Range<u64> {
-        0..self
-            .with(|context| context.settle(only).map(|()| context.ledger.next()))
-            .unwrap_or_else(|| self.pe.ended())
+        let step = |context: &mut Context| {
+            context.habit.end_run(Next::Quiet);
+            context.settle(only).map(|()| context.ledger.next())
+        };
+        0..self.with(step).unwrap_or_else(|| self.pe.ended())
     }
 
     /// Waits for tickets from `settle`.

@@ -6,6 +6,8 @@
 //!
 //! A tick takes the core from the program for longer than a round trip. So a waiting thread that does all that a tick
 //! would do *postpones* the next one, and the thread sleeps on for as long as the program keeps waiting for things.
+//! Setting the timer is costly too, so the longer such a *streak* has lasted, the further the tick is postponed. Work
+//! that is left for the thread ends the streak.
 
 use super::{Pe, Site};
 use crate::error::{OrCannot, Result};
@@ -22,6 +24,9 @@ use std::time::{Duration, Instant};
 
 /// With the timer's slack, this keeps an operation from being held for more than a millisecond.
 const TICK: Duration = Duration::from_micros(800);
+/// A tick is postponed by this fraction of the streak, up to a limit. That is how late a PE that starts to compute answers.
+const STREAK_FRACTION: u32 = 16;
+const LONGEST_TICK: Duration = Duration::from_millis(8);
 /// For a network that cannot say when it has work.
 const BRIEF: Duration = Duration::from_micros(100);
 /// Notes from the node ring no bell, so even a parked thread looks for them.
@@ -31,9 +36,12 @@ pub(crate) struct Service {
     bell: EventFd,
     /// Rings at the next tick.
     ticker: TimerFd,
-    /// The half tick since `born` in which the next tick was last postponed.
-    postponed: AtomicU64,
+    /// In microseconds since `born`: when the streak began, and when the tick should be postponed again.
+    streak: AtomicU64,
+    postpone_at: AtomicU64,
     born: Instant,
+    /// Whether the next tick is more than `TICK` away.
+    relaxed: AtomicBool,
     parked: AtomicBool,
     stop: AtomicBool,
 }
@@ -47,34 +55,62 @@ impl Service {
         Ok(Self {
             bell,
             ticker,
-            postponed: 0.into(),
+            streak: 0.into(),
+            postpone_at: 0.into(),
             born: Instant::now(),
+            relaxed: false.into(),
             parked: false.into(),
             stop: false.into(),
         })
     }
 
     /// Also silences a tick that has rung.
-    fn tick_later(&self) {
-        let _ = self.ticker.set(Expiration::OneShot(TICK.into()), TimerSetTimeFlags::empty());
+    fn tick_after(&self, time: Duration) {
+        let _ = self.ticker.set(Expiration::OneShot(time.into()), TimerSetTimeFlags::empty());
+    }
+
+    fn microseconds(&self, time: Instant) -> u64 {
+        (time - self.born).as_micros() as u64
     }
 
     /// Postpones the next tick if it is time to. If so, the caller must then do a tick's work.
     #[inline]
     pub fn postpone(&self, now: Instant) -> bool {
-        let half_tick = (now - self.born).as_micros() as u64 / (TICK.as_micros() as u64 / 2);
-        let due = self.postponed.load(Relaxed) != half_tick && !self.parked.load(Relaxed);
+        let due = self.microseconds(now) >= self.postpone_at.load(Relaxed) && !self.parked.load(Relaxed);
         if due {
-            self.postponed.store(half_tick, Relaxed);
-            self.tick_later();
+            let streak = self.microseconds(now).saturating_sub(self.streak.load(Relaxed));
+            let tick = (Duration::from_micros(streak) / STREAK_FRACTION).clamp(TICK, LONGEST_TICK);
+            self.postpone_at.store(self.microseconds(now + tick * 3 / 4), Relaxed);
+            self.tick_after(tick);
+            // Work that is left before this is done by the caller, and whoever leaves any later sees it.
+            self.relaxed.store(tick > TICK, SeqCst);
         }
         due
     }
 
-    /// Tells the thread of work that was left under a lock that it takes after it sets `parked`.
+    fn end_streak(&self) {
+        let now = Instant::now();
+        self.streak.store(self.microseconds(now), Relaxed);
+        self.postpone_at.store(self.microseconds(now + TICK * 3 / 4), Relaxed);
+    }
+
+    /// Tells the thread of work that must be done within a tick. It was left under a lock that the thread takes after
+    /// it sets `parked`.
     #[inline]
     pub fn wake(&self) {
-        if self.parked.load(SeqCst) && self.parked.swap(false, SeqCst) {
+        self.ring_if(&self.relaxed);
+        self.unpark();
+    }
+
+    /// As `wake`, for work that can wait for a tick that has been postponed.
+    #[inline]
+    pub fn unpark(&self) {
+        self.ring_if(&self.parked);
+    }
+
+    #[inline]
+    fn ring_if(&self, flag: &AtomicBool) {
+        if flag.load(SeqCst) && flag.swap(false, SeqCst) {
             let _ = self.bell.write(1);
         }
     }
@@ -128,7 +164,7 @@ impl Pe {
             let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);
             let lifeline = self.boot.lifeline().map(|fd| PollFd::new(fd, hang_up));
             let ticker = (pause == TICK).then(|| {
-                service.tick_later();
+                service.tick_after(TICK);
                 pause = PARKED;
                 service.ticker.as_fd()
             });
@@ -136,9 +172,12 @@ impl Pe {
             let bells = doorbells.iter().map(AsFd::as_fd).chain(ticker).chain([service.bell.as_fd()]);
             let mut fds: Vec<_> =
                 bells.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(lifeline).collect();
-            let _ = ppoll(&mut fds, Some(pause.into()), None);
+            let woken = ppoll(&mut fds, Some(pause.into()), None);
             let rang = |index: usize| fds.get(others + index).is_some_and(|fd| fd.any() != Some(false));
             ticking |= rang(0) && service.bell.read().is_ok();
+            if woken != Ok(0) {
+                service.end_streak();
+            }
             if rang(1) && !service.stop.load(SeqCst) {
                 process::exit_now(1);
             }

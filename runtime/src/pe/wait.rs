@@ -24,7 +24,7 @@ const SPIN: Duration = Duration::from_micros(50);
 const YIELD: Duration = Duration::from_millis(4);
 /// Unless the host is crowded, one round in this many yields, and the others only look.
 const ROUNDS_PER_YIELD: u32 = 8;
-const LONGEST_NAP: Duration = Duration::from_millis(5);
+const LONGEST_NAP: Duration = Duration::from_millis(16);
 
 /// A call of the program's, for reports.
 #[derive(Clone, Copy)]

@@ -82,6 +82,8 @@ impl Offer {
             let info = &mut *info;
             // Each operation says for itself when it is complete.
             (*info.tx_attr).op_flags = 0;
+            // An endpoint posts far fewer receives than this, and `ofi_rxm` takes memory for as many as it offers.
+            (*info.rx_attr).size = (*info.rx_attr).size.min(128);
             let is_ip = matches!(info.addr_format, FI_SOCKADDR | FI_SOCKADDR_IN | FI_SOCKADDR_IN6);
             let source = (is_ip && !info.src_addr.is_null())
                 .then(|| std::slice::from_raw_parts(info.src_addr.cast::<u8>(), info.src_addrlen));
