@@ -51,8 +51,12 @@ impl Segments {
     }
 
     /// The length of each of `count` segments that share `addresses`.
+    ///
+    /// It is an odd number of regions. AMD's first-level cache tells lines apart by bits 12 to 27 of their addresses, so a
+    /// loop over one array on several PEs would be three times slower if the segments were a multiple of 256 MiB apart.
     pub fn len_within(addresses: u64, count: usize) -> usize {
-        (addresses as usize / count / REGION * REGION).clamp(REGION, MAX_LEN)
+        let regions = (addresses as usize / count).clamp(REGION, MAX_LEN) / REGION;
+        ((regions - 1) | 1) * REGION
     }
 
     /// An empty segment.
