@@ -2,6 +2,8 @@
 //!
 //!     PGAS_PES=2 cargo bench -p pgas-benches [-- FILTER]
 //!
+//! Loops this short depend on where they fall in memory, so `benches/figures` builds them aligned.
+//!
 //! Everything measured is one-sided, so PE 0 alone runs criterion, and the others only lend their memory.
 
 mod access;
