@@ -217,7 +217,7 @@ unsafe fn copy(to: *mut u8, from: *const u8, len: usize) {
             8 if aligned => store(to.cast(), load::<u64>(from.cast())),
             4 if aligned => store(to.cast(), load::<u32>(from.cast())),
             2 if aligned => store(to.cast(), load::<u16>(from.cast())),
-            ..=PIECE => memmove(to, from, len),
+            1..=PIECE => memmove(to, from, len),
             _ => copy_long(to, from, len),
         }
     }

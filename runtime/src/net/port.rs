@@ -191,8 +191,8 @@ impl<'a> Port<'a> {
             return self.pack(&[put, signal][data.is_empty().into()..], true);
         }
         if !data.is_empty() {
-            // SAFETY: as in `run_direct`.
             self.pe.without_unwinding(self.site, || {
+                // SAFETY: as in `run_direct`.
                 self.complete(unsafe { self.start_direct(at, put) }, Some(at.pe))
             });
         }
