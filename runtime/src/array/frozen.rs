@@ -33,7 +33,7 @@ impl<'a, T: Pod> Frozen<'a, T> {
     /// This PE's part. Not collective.
     #[inline]
     pub fn local(&self) -> &'a [T] {
-        self.part(self.0.array.members.rank).expect("a PE is on its own node")
+        self.part(self.0.layout.rank()).expect("a PE is on its own node")
     }
 
     /// The part of `pe`, if that is on this node: UPC's `upc_cast`. Not collective.

@@ -202,6 +202,11 @@ impl Layout {
         self.block
     }
 
+    #[inline]
+    pub(crate) fn rank(&self) -> usize {
+        self.rank
+    }
+
     pub(crate) fn pes(&self) -> usize {
         self.pes
     }

@@ -176,9 +176,13 @@ impl<'a, T: Pod> View<'a, T> {
     #[inline]
     #[track_caller]
     pub(super) fn part(&self, pe: usize) -> Option<*mut [T]> {
+        #[cold]
+        fn far(array: &Array, pe: usize) -> Option<Sink<'_>> {
+            array.pe().nearby(array.place(pe, 0), 0)
+        }
         let len = self.layout.part_len(pe);
-        let bytes = self.array.pe().nearby(self.array.place(pe, 0), len * size_of::<T>())?;
-        Some(std::ptr::slice_from_raw_parts_mut(bytes.as_ptr().cast(), len))
+        let first = self.common_bytes(pe, 0, 0).or_else(|| far(self.array, pe))?;
+        Some(std::ptr::slice_from_raw_parts_mut(first.as_ptr().cast(), len))
     }
 }
 
