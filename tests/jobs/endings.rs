@@ -141,14 +141,26 @@ fn die() -> ! {
     unreachable!()
 }
 
+/// Hydra kills a dead PE's neighbours, and crashes without its report if it then has to answer one. So the victim dies
+/// only when these have nothing left to ask.
+fn die_once_waiting(others: &[usize]) -> ! {
+    others.iter().for_each(|rank| pe::await_flag(&format!("starting {rank}")));
+    std::thread::sleep(Duration::from_millis(300));
+    die()
+}
+
 fn end() -> ExitCode {
     match (pe::argument().as_str(), pe::early_rank()) {
-        ("sigkill_before_start_up", Some(VICTIM)) => die(),
+        ("sigkill_before_start_up", Some(VICTIM)) => die_once_waiting(&[0, 1, 3]),
         ("sigkill_in_start_up", Some(0)) => pe::linger(),
-        ("sigkill_in_start_up", Some(VICTIM)) => {
-            std::thread::spawn(|| {
+        ("sigkill_before_start_up" | "sigkill_in_start_up", Some(rank)) => {
+            std::thread::spawn(move || {
                 pe::await_start_up();
-                die()
+                if rank == VICTIM {
+                    die_once_waiting(&[1, 3])
+                } else {
+                    pe::raise(&format!("starting {rank}"))
+                }
             });
         }
         _ => {}

@@ -8,7 +8,7 @@ use nix::unistd::Pid;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 /// The most that a job may take to be gone, once something has ended it.
@@ -96,7 +96,13 @@ impl<'a> Job<'a> {
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| inherited.iter().any(|kept| name == kept)));
         command.env(MARK, &directory).env("TMPDIR", &scratch).current_dir(&scratch).process_group(0);
-        command.stdin(File::open(directory.join("stdin")).unwrap());
+        // Hydra dies of SIGPIPE if it passes on the end of its input after the job has gone. A terminal's input never ends.
+        let stays_open = self.launcher == Launcher::Hydra && self.input.is_empty();
+        command.stdin(if stays_open {
+            Stdio::piped()
+        } else {
+            File::open(directory.join("stdin")).unwrap().into()
+        });
         command.stdout(File::create(directory.join("stdout")).unwrap());
         command.stderr(File::create(directory.join("stderr")).unwrap());
         let own_shm = self.sandbox.is_isolated();
