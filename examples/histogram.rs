@@ -2,8 +2,8 @@
 //!
 //!     PGAS_PES=4 cargo run --release --example histogram [INDICES_PER_PE [WORDS_PER_PE]]
 //!
-//! Each rate is that of the best of five passes. As in bale, the aggregated histo has its indices split into a PE and an
-//! offset beforehand. The batched calls split them as they go.
+//! Each rate is that of the best of five passes. As in bale, the histo with a handler of its own has its indices split
+//! into a PE and an offset beforehand. The others split them as they go.
 
 use pgas::prelude::*;
 use pgas::sparse::{self, Batch, Route};
@@ -31,31 +31,37 @@ fn total(world: &mut Team, table: &mut Shared<u64>) -> u64 {
     world.all_reduce(mine, |a, b| a + b)
 }
 
-/// Counts the indices twice in batches, and then undoes every update by itself.
+/// Counts the indices in three aggregated ways, and then undoes every update by itself.
 fn histo(world: &mut Team, table: &mut Shared<u64>, indices: &[usize]) {
     let (layout, updates) = (table.layout(), PASSES * (indices.len() * world.size()) as u64);
+    measure(world, "histo, aggregated", |world| {
+        sparse::count(world, table, indices);
+        indices.len()
+    });
+    assert_eq!(total(world, table), updates);
+
     let places: Vec<_> =
         indices.iter().map(|&i| layout.locate(i)).map(|(pe, k)| (pe as u32, k as u32)).collect();
     let mine = world.enter(table.as_local());
-    measure(world, "histo, aggregated", |world| {
+    measure(world, "histo, own handler", |world| {
         let count = |batch: Batch<u32>| batch.items().iter().for_each(|&offset| mine[offset as usize] += 1);
         sparse::aggregate(world, Route::Auto, count, |updates| {
             places.iter().for_each(|&(pe, offset)| updates.push(pe as usize, offset));
         });
         indices.len()
     });
-    assert_eq!(total(world, table), updates);
+    assert_eq!(total(world, table), 2 * updates);
 
     let ones = vec![1; indices.len()];
     measure(world, "histo, batched add", |world| {
         sparse::add(world, table, indices, &ones);
         indices.len()
     });
-    assert_eq!(total(world, table), 2 * updates);
+    assert_eq!(total(world, table), 3 * updates);
 
     let counts = world.enter(table.as_atomics());
     measure(world, "histo, direct", |_| {
-        indices.iter().for_each(|&index| counts.sub(index, 2));
+        indices.iter().for_each(|&index| counts.sub(index, 3));
         indices.len()
     });
     assert!(world.enter(table.as_local()).iter().all(|&count| count == 0));

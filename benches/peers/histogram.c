@@ -4,6 +4,7 @@
  *
  * The buffer memory is half for sending and half for receiving. A round fills the buckets until one is full. The counts
  * also say whether their sender has more to do, so a round takes two collectives. A rank's own bucket is not copied.
+ * With -DLOOK_AHEAD=N it prefetches the table's word for the update that is N ahead.
  */
 #include <mpi.h>
 #include <stdint.h>
@@ -17,7 +18,15 @@ struct place { uint32_t pe, offset; };
 static int me, pes;
 
 static void count(uint64_t *restrict table, const uint32_t *restrict offsets, int n) {
-    for (int i = 0; i < n; i++) table[offsets[i]]++;
+    int i = 0;
+#ifdef LOOK_AHEAD
+    for (int k = 0; k < n && k < LOOK_AHEAD; k++) __builtin_prefetch(&table[offsets[k]]);
+    for (; i + LOOK_AHEAD < n; i++) {
+        __builtin_prefetch(&table[offsets[i + LOOK_AHEAD]]);
+        table[offsets[i]]++;
+    }
+#endif
+    for (; i < n; i++) table[offsets[i]]++;
 }
 
 static void histo(uint64_t *table, const struct place *places, size_t n, int room, uint32_t *out, uint32_t *in) {

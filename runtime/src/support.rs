@@ -1,7 +1,8 @@
 //! What `pgas-collectives`, the macros and the `pgas` command build on. All of it is safe, and none of it is stable.
 
 pub use crate::array::expansion::{declared, declared_atomic, field_size, owned, zero};
-pub use crate::array::owners::{array_id, wrapping_sum};
+pub use crate::array::layout::QuickLayout;
+pub use crate::array::owners::{array_id, one, wrapping_sum};
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::array::statics::{Declared, PGAS_STATICS};
 pub use crate::boot::Launcher;
@@ -12,6 +13,8 @@ pub use crate::logp::tuning::tune;
 pub use crate::logp::{Estimate, LogGp, Model, Row};
 pub use crate::mail::MAX_NOTE;
 pub use crate::memory::combine::{combine, spread};
+pub use crate::memory::lanes::Lanes;
+pub use crate::memory::packed::Packed;
 pub use crate::memory::racy::{Sink, Source};
 pub use crate::net::fabric::{Survey, survey};
 pub use crate::report::history::Call;

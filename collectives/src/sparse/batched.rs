@@ -2,51 +2,13 @@
 
 use super::aggregator::{self, Aggregator, Batch, Route};
 use bytemuck::Pod;
-use pgas_runtime::support::{Sink, Source, array_id, wrapping_sum};
-use pgas_runtime::{AtomicNumber, Frozen, Layout, Shared, Team, call};
+use pgas_runtime::support::{Sink, Source, array_id};
+use pgas_runtime::{Frozen, Layout, Team, call};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::Location;
 
 const WORD: usize = size_of::<u64>();
-
-/// Adds each of `values` to the element of `array` at the matching one of the global `indices`. Collective.
-///
-/// The members' lists may differ in length, and may repeat an index. Integers wrap, and floats are added in no fixed
-/// order. It [enters](Team::enter) the local phase, in which each owner does the adding without atomics, and all is
-/// added on every member when it returns. Panics if the lists differ in length, if an index is out of range, or if
-/// another team allocated the array.
-///
-/// ```
-/// use pgas::prelude::*;
-/// use pgas::sparse;
-///
-/// #[pgas::main]
-/// fn main(world: &mut Team) -> pgas::Result<()> {
-///     let mut counts = world.alloc::<usize>(100, Dist::Cyclic)?;
-///     sparse::add(world, &mut counts, &[7, 99, 7], &[1, 5, 1]);
-///     assert_eq!(world.enter(counts.as_frozen()).get(7), 2 * world.size());
-///     Ok(())
-/// }
-/// ```
-#[track_caller]
-pub fn add<T: AtomicNumber>(team: &mut Team, array: &mut Shared<T>, indices: &[usize], values: &[T]) {
-    let (layout, caller) = (array.layout(), Location::caller());
-    assert!(indices.len() == values.len(), "there are {} indices but {} values", indices.len(), values.len());
-    let part = team.enter(array.as_local());
-    let handler = |batch: Batch<'_, [u64; 2]>| {
-        for [offset, word] in batch.items() {
-            let (element, value) = (&mut part[*offset as usize], &bytemuck::bytes_of(word)[..size_of::<T>()]);
-            *element = wrapping_sum(*element, bytemuck::pod_read_unaligned(value));
-        }
-    };
-    aggregator::run(team, call!(<T> "sparse::add::<{T}>(..)"), Route::Auto, handler, |updates| {
-        for (&index, value) in indices.iter().zip(values) {
-            let (pe, offset) = locate(&layout, index, caller);
-            updates.push(pe, [offset as u64, word_of(bytemuck::bytes_of(value))]);
-        }
-    });
-}
 
 /// Fills `into` with the elements of `array` at the global `indices`. Collective.
 ///
@@ -116,7 +78,7 @@ pub fn gather<T: Pod>(team: &mut Team, array: Frozen<'_, T>, indices: &[usize], 
 
 /// The owner and offset of an element. A closure cannot track its caller, so the panic names the program's line.
 #[inline(always)]
-fn locate(layout: &Layout, index: usize, caller: &Location<'_>) -> (usize, usize) {
+pub(super) fn locate(layout: &Layout, index: usize, caller: &Location<'_>) -> (usize, usize) {
     let len = layout.len();
     assert!(index < len, "index {} is out of range for an array of length {}, at {}", { index }, { len }, {
         caller

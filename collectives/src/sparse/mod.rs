@@ -35,11 +35,14 @@ mod delivery;
 mod exchange;
 mod nbx;
 mod notice;
+mod part;
 mod protocol;
 mod received;
+mod updates;
 
 pub use aggregator::{Aggregator, Batch, Route, aggregate};
-pub use batched::{add, gather};
+pub use batched::gather;
 pub use exchange::{exchange, exchange_varying, reduce_scatter};
 pub use protocol::Protocol;
 pub use received::Received;
+pub use updates::{add, count};

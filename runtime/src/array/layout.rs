@@ -1,8 +1,10 @@
 //! Which PE holds each element, by UPC's formulas.
 
 mod owned;
+mod quick;
 
 pub use owned::Owned;
+pub use quick::QuickLayout;
 
 use super::divisor::Divisor;
 use std::fmt;

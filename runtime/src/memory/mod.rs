@@ -4,6 +4,8 @@ pub(crate) mod atomic;
 pub(crate) mod available;
 pub(crate) mod combine;
 pub(crate) mod heap;
+pub(crate) mod lanes;
+pub(crate) mod packed;
 pub(crate) mod racy;
 mod ranges;
 pub(crate) mod segments;

@@ -51,6 +51,17 @@ impl<'a> Source<'a> {
         Self::new(std::slice::from_ref(value))
     }
 
+    /// Hints that the byte at `offset`, if there is one, is about to be used.
+    #[inline(always)]
+    pub fn prefetch(self, offset: usize) {
+        let _line = self.start.wrapping_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch may name any address.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
+    }
+
     /// How many bytes there are.
     #[inline]
     pub fn len(self) -> usize {
@@ -146,17 +157,6 @@ impl<'a> Sink<'a> {
         assert_eq!(self.len, source.len);
         // SAFETY: both are valid for that length.
         unsafe { copy(self.start, source.start, self.len) }
-    }
-
-    /// Hints that the byte at `offset`, if there is one, is about to be used.
-    #[inline(always)]
-    pub(crate) fn prefetch(self, offset: usize) {
-        let _line = self.start.wrapping_add(offset);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch may name any address.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
-        }
     }
 
     /// Copies `count` blocks of `block` bytes, which are `step` apart here and `source_step` apart in `source`.

@@ -50,7 +50,9 @@ impl Receiver {
                 Record::Put { offset, data } => bytes(offset, data.len())?.copy_from(data),
                 Record::Atomic { offset, atomic } => {
                     // An atomic waits for its cache miss, so misses overlap only if they are started early.
-                    Record::upcoming_offset(records).into_iter().for_each(|later| segment.prefetch(later));
+                    Record::upcoming_offset(records)
+                        .into_iter()
+                        .for_each(|later| segment.source().prefetch(later));
                     let size = atomic.kind.size();
                     atomic.apply(bytes(offset, size).filter(|_| offset.is_multiple_of(size))?);
                 }

@@ -24,11 +24,15 @@ impl<T: Pod> Buffers<T> {
         Self { grid, stages: std::array::from_fn(Stage::new), depot }
     }
 
+    /// How many items a letter holds.
+    pub fn load_len(&self) -> usize {
+        MAX_NOTE / Load::<T>::item_bytes(self.grid.hops == 2)
+    }
+
     /// A load with any contents, whose capacity is what a letter holds.
     pub fn take_load(&mut self) -> Load<T> {
         self.depot.spare.pop().unwrap_or_else(|| {
-            let has_ranks = self.grid.hops == 2;
-            let capacity = MAX_NOTE / Load::<T>::item_bytes(has_ranks);
+            let (has_ranks, capacity) = (self.grid.hops == 2, self.load_len());
             let ranks = Vec::with_capacity(if has_ranks { capacity } else { 0 });
             Load { items: Vec::with_capacity(capacity), ranks }
         })
@@ -37,14 +41,7 @@ impl<T: Pod> Buffers<T> {
     /// The inlined path: adds an item that goes directly, if its load has room.
     #[inline(always)]
     pub fn try_push(&mut self, stage: usize, target: usize, item: T) -> bool {
-        if self.grid.hops == 1
-            && let Some(Load { items, .. }) = self.stages[stage].open.get_mut(target)
-            && items.len() < items.capacity()
-        {
-            items.push(item);
-            return true;
-        }
-        false
+        self.grid.hops == 1 && self.stages[stage].items.try_push(target, item)
     }
 
     /// Adds an item for its first hop. `true` if that started a load.
@@ -59,16 +56,12 @@ impl<T: Pod> Buffers<T> {
     /// Adds an item to the load of a lane. `true` if that started one.
     #[inline]
     pub fn place(&mut self, stage: usize, lane: usize, rank: u32, item: T) -> bool {
-        let starts =
-            self.stages[stage].open.get(lane).is_none_or(|load| load.items.len() == load.items.capacity());
-        if starts {
+        let mut starts = false;
+        while !self.stages[stage].items.try_push(lane, item) {
             self.start_load(stage, lane);
+            starts = true;
         }
-        let load = &mut self.stages[stage].open[lane];
-        load.items.push(item);
-        if self.grid.hops == 2 {
-            load.ranks.push(rank);
-        }
+        assert!(self.grid.hops == 1 || self.stages[stage].ranks.try_push(lane, rank));
         starts
     }
 
@@ -78,9 +71,8 @@ impl<T: Pod> Buffers<T> {
         load.items.clear();
         load.ranks.clear();
         let (peer, stage) = (grid.peer(stage % grid.hops, lane), &mut self.stages[stage]);
-        stage.open.resize_with(grid.lanes(), || Load::NONE);
-        stage.close(lane, peer);
-        (stage.open[lane], stage.is_holding) = (load, true);
+        stage.close(lane, peer, load);
+        stage.is_holding = true;
     }
 
     /// Closes the loads that are partly full, in the first stage from `generation` on that has any and no backlog.
@@ -89,8 +81,9 @@ impl<T: Pod> Buffers<T> {
         let can_flush = |(_, stage): &(usize, &mut Stage<T>)| stage.is_holding && !stage.has_backlog();
         let mut stages = self.stages.iter_mut().enumerate().skip(generation * self.grid.hops);
         let Some((number, stage)) = stages.find(can_flush) else { return false };
-        (0..stage.open.len())
-            .for_each(|lane| stage.close(lane, self.grid.peer(number % self.grid.hops, lane)));
+        for lane in 0..self.grid.lanes() {
+            stage.close(lane, self.grid.peer(number % self.grid.hops, lane), Load::NONE);
+        }
         stage.is_holding = false;
         true
     }

@@ -20,11 +20,13 @@ pub(super) struct Engine<'a, T> {
     taken: u64,
     /// How many loads the program has started since the network was polled.
     unpolled: u16,
+    /// Whether the loads for the handler are being left for the body's next turn.
+    defers: bool,
 }
 
 impl<'a, T: Pod> Engine<'a, T> {
     pub fn new(link: &'a Link, grid: Grid, handler: &'a mut dyn FnMut(Batch<'_, T>)) -> Self {
-        Self { buffers: Buffers::new(grid), link, handler, taken: 0, unpolled: 0 }
+        Self { buffers: Buffers::new(grid), link, handler, taken: 0, unpolled: 0, defers: false }
     }
 
     /// Handles what has come, without waiting.
@@ -39,6 +41,26 @@ impl<'a, T: Pod> Engine<'a, T> {
     /// Handles what has come, and goes on until no load is waiting to be sent.
     #[cold]
     pub fn keep_up(&mut self) {
+        self.exchange();
+        self.wait_for_room();
+    }
+
+    #[inline]
+    pub fn take_turn(&mut self, work: impl FnOnce(&[T], &mut Buffers<T>)) {
+        let stage = self.buffers.grid.hops - 1;
+        let arrived = self.buffers.stages[stage].arrived.pop_front();
+        work(arrived.as_ref().map_or(&[], |(_, load)| &load.items), &mut self.buffers);
+        if let Some((peer, load)) = arrived {
+            self.buffers.depot.spare.push(load);
+            self.buffers.stages[stage].handled(self.link, peer);
+        }
+        self.defers = true;
+        self.poll();
+        self.defers = false;
+        self.wait_for_room();
+    }
+
+    fn exchange(&mut self) {
         // Polling the network may take several system calls, and credit lasts for a window.
         self.unpolled += 1;
         if self.unpolled < WINDOW {
@@ -46,6 +68,9 @@ impl<'a, T: Pod> Engine<'a, T> {
         } else {
             self.poll();
         }
+    }
+
+    fn wait_for_room(&mut self) {
         let is_clear = |engine: &Self| !engine.buffers.stages.iter().any(Stage::has_backlog);
         self.link.block_on(until(|| {
             while !is_clear(self) && self.step() {}
@@ -90,6 +115,7 @@ impl<'a, T: Pod> Engine<'a, T> {
         for stage in (0..=last).rev() {
             let next = if stage == last { last + 1 - hops } else { stage + 1 };
             while (stage == last || !self.buffers.stages[next].has_backlog())
+                && !(self.defers && stage == hops - 1)
                 && let Some((peer, load)) = self.buffers.stages[stage].arrived.pop_front()
             {
                 self.handle(stage, next, peer, &load);

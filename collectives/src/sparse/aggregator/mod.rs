@@ -10,7 +10,7 @@ pub use route::Route;
 use buffers::Buffers;
 use bytemuck::Pod;
 use engine::Engine;
-use pgas_runtime::support::{self, Call};
+use pgas_runtime::support::{self, Call, Lanes};
 use pgas_runtime::{Team, call};
 use route::Grid;
 use std::fmt;
@@ -117,6 +117,35 @@ impl<T: Pod> Aggregator<'_, T> {
     /// as not to hold up the others.
     pub fn poll(&mut self) {
         self.0.poll();
+    }
+
+    /// Gives `work` the items of one load in place of the handler, or none if none has come, and lets it push as many
+    /// as a load holds. Then it waits until there is room for that again, and only while it waits does the handler run.
+    #[inline]
+    pub(super) fn take_turn(&mut self, work: impl FnOnce(&[T], Outbox<'_, T>)) {
+        self.0.take_turn(|items, buffers| work(items, Outbox(buffers)));
+    }
+}
+
+/// Takes the body's items without waiting.
+pub(super) struct Outbox<'a, T>(&'a mut Buffers<T>);
+
+impl<T: Pod> Outbox<'_, T> {
+    pub fn load_len(&self) -> usize {
+        self.0.load_len()
+    }
+
+    /// If items go directly, the loads that are being filled, by rank.
+    #[inline(always)]
+    pub fn lanes(&mut self) -> Option<&mut Lanes<T>> {
+        (self.0.grid.hops == 1).then_some(&mut self.0.stages[0].items)
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, pe: usize, item: T) {
+        if !self.0.try_push(0, pe, item) {
+            self.0.push(0, pe, item);
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! loads that go the other way, or else in an empty letter.
 
 use bytemuck::Pod;
-use pgas_runtime::support::{Link, Sink, Source};
+use pgas_runtime::support::{Lanes, Link, Sink, Source};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub(super) const WINDOW: u16 = 4;
@@ -66,8 +66,9 @@ struct Account<T> {
 
 pub(super) struct Stage<T> {
     number: u16,
-    /// The loads that are being filled, by lane. It is empty until the stage is used.
-    pub open: Vec<Load<T>>,
+    /// The loads that are being filled, by lane. A lane that has none has no room.
+    pub items: Lanes<T>,
+    pub ranks: Lanes<u32>,
     /// Whether any of them has items.
     pub is_holding: bool,
     /// Loads that have come and not been handled, with their senders.
@@ -88,7 +89,8 @@ impl<T: Pod> Stage<T> {
     pub fn new(number: usize) -> Self {
         Self {
             number: number as u16,
-            open: Vec::new(),
+            items: Lanes::default(),
+            ranks: Lanes::default(),
             is_holding: false,
             arrived: VecDeque::new(),
             accounts: BTreeMap::new(),
@@ -110,10 +112,11 @@ impl<T: Pod> Stage<T> {
         !self.is_holding && self.due.is_empty() && self.arrived.is_empty()
     }
 
-    /// Queues the load of `lane` for `peer`, if it has items.
-    pub fn close(&mut self, lane: usize, peer: usize) {
-        if !self.open[lane].items.is_empty() {
-            let load = std::mem::replace(&mut self.open[lane], Load::NONE);
+    /// Queues the load of `lane` for `peer`, if it has items, and goes on with `next`, which is empty.
+    pub fn close(&mut self, lane: usize, peer: usize, next: Load<T>) {
+        let load =
+            Load { items: self.items.replace(lane, next.items), ranks: self.ranks.replace(lane, next.ranks) };
+        if !load.items.is_empty() {
             self.account(peer).waiting.push_back(load);
             self.due.insert(peer);
             self.backlog += 1;
