@@ -107,13 +107,15 @@ fn fuse<const WIDTH: usize, T: Pod, V: Pod>(
 ) -> usize {
     // Each entry is located one round before it is pushed, as the dealer wants.
     let Some(mut place) = indices.first().and_then(|&index| locate(index)) else { return 0 };
-    let (rounds, mut try_push) = (updates.windows(WINDOW).zip(&indices[1..]).zip(values), lanes.dealer());
-    let len = rounds.len();
-    for (done, ((window, next), &value)) in rounds.enumerate() {
-        ask(std::slice::from_ref(next), LIST_AHEAD);
-        let Some(next) = locate(*next) else { return done };
+    let (indices, mut try_push) = (&indices[1..], lanes.dealer());
+    let len = indices.len().min(values.len()).min(updates.len().saturating_sub(WINDOW - 1));
+    let (indices, values) = (&indices[..len], &values[..len]);
+    for done in 0..len {
+        let window = &updates[done..][..WINDOW];
+        ask(indices, done + LIST_AHEAD);
+        let Some(next) = locate(indices[done]) else { return done };
         let (pe, offset) = std::mem::replace(&mut place, next);
-        if !try_push(pe, pack(offset, value)) {
+        if !try_push(pe, pack(offset, values[done])) {
             return done;
         }
         ask(elements, first_offset(&window[LOOK_AHEAD..]));
