@@ -8,7 +8,7 @@ use pgas_runtime::support::{Lanes, Packed, QuickLayout, Source};
 use pgas_runtime::{Dist, Layout};
 
 /// How many updates ahead an element is asked for.
-const LOOK_AHEAD: usize = 64;
+const LOOK_AHEAD: usize = 128;
 /// How many updates the fused loop sees at a time. It reads an offset as a word, which may reach into two more.
 const WINDOW: usize = LOOK_AHEAD + 3;
 /// How many indices ahead the list is asked for. The CPU's own prefetcher falls behind among so many misses.

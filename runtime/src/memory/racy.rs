@@ -51,14 +51,15 @@ impl<'a> Source<'a> {
         Self::new(std::slice::from_ref(value))
     }
 
-    /// Hints that the byte at `offset`, if there is one, is about to be used.
+    /// Hints that the byte at `offset`, if there is one, is about to be used. Its line comes only to the second
+    /// cache, which can wait for several times as many lines as the first.
     #[inline(always)]
     pub fn prefetch(self, offset: usize) {
         let _line = self.start.wrapping_add(offset);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch may name any address.
         unsafe {
-            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
+            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T1);
         }
     }
 
