@@ -4,7 +4,7 @@
  *
  * The buffer memory is half for sending and half for receiving. A round fills the buckets until one is full. The counts
  * also say whether their sender has more to do, so a round takes two collectives. A rank's own bucket is not copied.
- * With -DLOOK_AHEAD=N it prefetches the table's word for the update that is N ahead.
+ * With -DLOOK_AHEAD=N it prefetches the table's word for the update that is N ahead, into the second cache.
  */
 #include <mpi.h>
 #include <stdint.h>
@@ -20,9 +20,9 @@ static int me, pes;
 static void count(uint64_t *restrict table, const uint32_t *restrict offsets, int n) {
     int i = 0;
 #ifdef LOOK_AHEAD
-    for (int k = 0; k < n && k < LOOK_AHEAD; k++) __builtin_prefetch(&table[offsets[k]]);
+    for (int k = 0; k < n && k < LOOK_AHEAD; k++) __builtin_prefetch(&table[offsets[k]], 0, 2);
     for (; i + LOOK_AHEAD < n; i++) {
-        __builtin_prefetch(&table[offsets[i + LOOK_AHEAD]]);
+        __builtin_prefetch(&table[offsets[i + LOOK_AHEAD]], 0, 2);
         table[offsets[i]]++;
     }
 #endif

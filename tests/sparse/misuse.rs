@@ -5,7 +5,7 @@ use pgas::sparse::{self, Batch, Protocol, Route};
 use pgas_runtime::sim::Sim;
 
 #[track_caller]
-fn fails_with(text: &str, main: fn(&mut Team)) {
+fn fails_with(text: &str, main: impl Fn(&mut Team) + Sync) {
     let cause = Sim::new(2, 1, 0).run(|world, _| main(world)).unwrap_err().cause;
     assert!(cause.contains(text), "{cause}");
 }
@@ -33,6 +33,13 @@ fn bad_arguments_are_named() {
         let mut array = world.alloc::<u64>(5, Dist::Cyclic).unwrap();
         sparse::add(world, &mut array, &[5], &[1]);
     });
+    for dist in [Dist::Cyclic, Dist::Blocked, Dist::BlockCyclic(2)] {
+        fails_with("index 9 is out of range for an array of length 5, at tests/sparse/misuse.rs", |world| {
+            let (mut array, mut indices) = (world.alloc::<u64>(5, dist).unwrap(), vec![3; 50_000]);
+            indices[40_000] = 9;
+            sparse::count(world, &mut array, &indices);
+        });
+    }
     fails_with("there are 2 indices but 1 values", |world| {
         let mut array = world.alloc::<u64>(5, Dist::Cyclic).unwrap();
         sparse::add(world, &mut array, &[0, 1], &[1]);

@@ -27,22 +27,23 @@
 //! ```
 
 mod aggregator;
-mod batched;
 mod bruck;
 mod choice;
 mod counts;
 mod delivery;
 mod exchange;
+mod gather;
 mod nbx;
 mod notice;
 mod part;
 mod protocol;
 mod received;
+mod scattered;
 mod updates;
 
 pub use aggregator::{Aggregator, Batch, Route, aggregate};
-pub use batched::gather;
 pub use exchange::{exchange, exchange_varying, reduce_scatter};
+pub use gather::gather;
 pub use protocol::Protocol;
 pub use received::Received;
 pub use updates::{add, count};

@@ -3,13 +3,12 @@
 //! In a large part the time goes to cache misses. So each element's line is asked for well before it is needed, and
 //! the PE pushes one update of its own beside each that it applies, which then costs next to nothing.
 
+use super::scattered::{LOOK_AHEAD, ask};
 use bytemuck::Pod;
-use pgas_runtime::support::{Lanes, Packed, QuickLayout, Source};
+use pgas_runtime::support::{Lanes, Packed, QuickLayout};
 use pgas_runtime::{Dist, Layout};
 
-/// How many updates ahead an element is asked for.
-const LOOK_AHEAD: usize = 128;
-/// How many updates the fused loop sees at a time. It reads an offset as a word, which may reach into two more.
+/// How many updates a loop sees at a time. It reads an offset as a word, which may reach into two more.
 const WINDOW: usize = LOOK_AHEAD + 3;
 /// How many indices ahead the list is asked for. The CPU's own prefetcher falls behind among so many misses.
 const LIST_AHEAD: usize = 256;
@@ -123,10 +122,4 @@ fn fuse<const WIDTH: usize, T: Pod, V: Pod>(
         *element = op(*element, window[0].1);
     }
     len
-}
-
-/// Asks for the cache line of an element, which may be past the end.
-#[inline(always)]
-fn ask<T: Pod>(elements: &[T], offset: usize) {
-    Source::new(elements).prefetch(offset * size_of::<T>());
 }

@@ -1,8 +1,8 @@
 //! Adding to many scattered elements of an array, through the aggregator.
 
 use super::aggregator::{self, Batch, Route};
-use super::batched::locate;
 use super::part::{List, Part, Update, pack};
+use super::scattered::locate;
 use bytemuck::Pod;
 use pgas_runtime::support::{Call, one, wrapping_sum};
 use pgas_runtime::{AtomicInteger, AtomicNumber, Shared, Team, call};

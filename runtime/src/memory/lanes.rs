@@ -95,3 +95,41 @@ fn claim<T>(cursors: &mut [Cursor<T>], lane: usize) -> Option<*mut MaybeUninit<T
     cursor.start = place.wrapping_add(1);
     Some(place)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    /// A step is a kind, a lane and a number.
+    fn check<const BYTES: usize>(steps: &[(u8, usize, u8)]) {
+        let mut lanes = Lanes::<[u8; BYTES]>::default();
+        let mut model: [(Vec<[u8; BYTES]>, usize); 4] = Default::default();
+        for &(kind, lane, number) in steps {
+            let (item, (items, capacity)) = ([number; BYTES], &mut model[lane]);
+            if kind == 0 {
+                let mut next = Vec::with_capacity(usize::from(number % 8));
+                next.extend((number % 3 == 0).then_some(item));
+                *capacity = next.capacity();
+                let old = std::mem::replace(items, next.clone());
+                assert_eq!(lanes.replace(lane, next), old);
+            } else {
+                let pushed = if kind == 1 { lanes.dealer()(lane, item) } else { lanes.try_push(lane, item) };
+                assert_eq!(pushed, items.len() < *capacity);
+                items.extend(pushed.then_some(item));
+            }
+        }
+        for (lane, (items, _)) in model.iter().enumerate() {
+            assert_eq!(&lanes.replace(lane, Vec::new()), items);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn lanes_equal_vectors_that_never_grow(steps in vec((0..5u8, 0..4usize, any::<u8>()), 0..200)) {
+            check::<3>(&steps);
+            check::<{ MAX_LATE + 1 }>(&steps);
+        }
+    }
+}

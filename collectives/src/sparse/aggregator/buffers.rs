@@ -61,7 +61,10 @@ impl<T: Pod> Buffers<T> {
             self.start_load(stage, lane);
             starts = true;
         }
-        assert!(self.grid.hops == 1 || self.stages[stage].ranks.try_push(lane, rank));
+        if self.grid.hops == 2 {
+            let has_room = self.stages[stage].ranks.try_push(lane, rank);
+            assert!(has_room, "a load holds as many ranks as items");
+        }
         starts
     }
 

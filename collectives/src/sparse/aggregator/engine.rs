@@ -41,10 +41,17 @@ impl<'a, T: Pod> Engine<'a, T> {
     /// Handles what has come, and goes on until no load is waiting to be sent.
     #[cold]
     pub fn keep_up(&mut self) {
-        self.exchange();
+        // Polling the network may take several system calls, and credit lasts for a window.
+        self.unpolled += 1;
+        if self.unpolled < WINDOW {
+            self.step();
+        } else {
+            self.poll();
+        }
         self.wait_for_room();
     }
 
+    /// Lets `work` handle one load of generation 0, or none if none has come, and push. Then it makes room again.
     #[inline]
     pub fn take_turn(&mut self, work: impl FnOnce(&[T], &mut Buffers<T>)) {
         let stage = self.buffers.grid.hops - 1;
@@ -58,16 +65,6 @@ impl<'a, T: Pod> Engine<'a, T> {
         self.poll();
         self.defers = false;
         self.wait_for_room();
-    }
-
-    fn exchange(&mut self) {
-        // Polling the network may take several system calls, and credit lasts for a window.
-        self.unpolled += 1;
-        if self.unpolled < WINDOW {
-            self.step();
-        } else {
-            self.poll();
-        }
     }
 
     fn wait_for_room(&mut self) {

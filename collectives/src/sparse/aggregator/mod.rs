@@ -131,6 +131,7 @@ impl<T: Pod> Aggregator<'_, T> {
 pub(super) struct Outbox<'a, T>(&'a mut Buffers<T>);
 
 impl<T: Pod> Outbox<'_, T> {
+    /// How many items a load holds.
     pub fn load_len(&self) -> usize {
         self.0.load_len()
     }

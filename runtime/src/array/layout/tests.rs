@@ -16,6 +16,16 @@ fn deal(len: usize, dist: Dist, pes: usize) -> Vec<Vec<usize>> {
     parts
 }
 
+/// By the distribution's own method, and by the general one.
+fn quick(layout: Layout, index: usize) -> [Option<(usize, usize)>; 2] {
+    let method = match layout.dist() {
+        Dist::Cyclic => QuickLayout::cyclic,
+        Dist::Blocked => QuickLayout::blocked,
+        _ => QuickLayout::any,
+    };
+    [method, QuickLayout::any].map(|method| method(&QuickLayout(layout), index))
+}
+
 proptest! {
     #[test]
     fn every_formula_equals_dealing_by_hand(len in 0..200usize, pes in 1..12usize, kind in 0..5, block in 1..40usize) {
@@ -29,6 +39,7 @@ proptest! {
             prop_assert!(layout.owned().eq(part.iter().copied().zip(0..)));
             for (offset, &index) in part.iter().enumerate() {
                 prop_assert_eq!((layout.locate(index), layout.global_index(pe, offset)), ((pe, offset), index));
+                prop_assert_eq!(quick(layout, index), [Some((pe, offset)); 2]);
                 let phase = match dist {
                     Dist::Blocked => offset,
                     Dist::BlockCyclic(block) => index % block,
@@ -36,6 +47,7 @@ proptest! {
                 };
                 prop_assert_eq!(layout.phase(index), phase);
             }
+            prop_assert_eq!(quick(layout, len), [None; 2]);
             for index in 0..=len {
                 prop_assert_eq!(layout.count_below(pe, index), part.partition_point(|&owned| owned < index));
             }
@@ -48,6 +60,16 @@ proptest! {
         for index in [index, index % layout.small, layout.small - 1, layout.small].map(|index| index % len) {
             let (pe, offset) = (index / block % pes, index / (block * pes) * block + index % block);
             prop_assert_eq!((layout.locate(index), layout.global_index(pe, offset)), ((pe, offset), index));
+        }
+    }
+
+    #[test]
+    fn a_quick_place_in_a_huge_array_is_right_or_missing(len in 1..1usize << 62, index: usize, pes in 1..1usize << 20) {
+        for dist in [Dist::Blocked, Dist::Cyclic] {
+            let layout = Layout::new(len, dist, pes, 0);
+            for index in [index, layout.small - 1, layout.small].map(|index| index % len) {
+                prop_assert_eq!(quick(layout, index), [(index < layout.small).then(|| layout.locate(index)); 2]);
+            }
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Adding to and reading many scattered elements of an array, through the aggregator.
+//! Reading many scattered elements of an array, through the aggregator.
 
 use super::aggregator::{self, Aggregator, Batch, Route};
+use super::scattered::{LOOK_AHEAD, ask, locate};
 use bytemuck::Pod;
 use pgas_runtime::support::{Sink, Source, array_id};
-use pgas_runtime::{Frozen, Layout, Team, call};
+use pgas_runtime::{Frozen, Team, call};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::Location;
@@ -55,7 +56,8 @@ pub fn gather<T: Pod>(team: &mut Team, array: Frozen<'_, T>, indices: &[usize], 
             }
             return;
         }
-        for &offset in batch.items() {
+        for (n, &offset) in batch.items().iter().enumerate() {
+            batch.items().get(n + LOOK_AHEAD).into_iter().for_each(|&later| ask(mine, later as usize));
             for bytes in bytemuck::bytes_of(&mine[offset as usize]).chunks(WORD) {
                 batch.push(batch.source(), word_of(bytes));
             }
@@ -64,6 +66,12 @@ pub fn gather<T: Pod>(team: &mut Team, array: Frozen<'_, T>, indices: &[usize], 
     let body = |requests: &mut Aggregator<'_, u64>| {
         let (size, words) = sizes::<T>();
         for (slot, &index) in indices.iter().enumerate() {
+            if let Some(&later) = indices.get(slot + LOOK_AHEAD)
+                && let (pe, offset) = locate(&layout, later, caller)
+                && let Some(part) = parts[pe]
+            {
+                ask(part, offset);
+            }
             let (pe, offset) = locate(&layout, index, caller);
             if let Some(part) = parts[pe] {
                 into.slice(slot * size..(slot + 1) * size).copy_from(Source::of(&part[offset]));
@@ -74,16 +82,6 @@ pub fn gather<T: Pod>(team: &mut Team, array: Frozen<'_, T>, indices: &[usize], 
         }
     };
     aggregator::run(team, call!(<T> "sparse::gather::<{T}>(..)").and(id), Route::Auto, handler, body);
-}
-
-/// The owner and offset of an element. A closure cannot track its caller, so the panic names the program's line.
-#[inline(always)]
-pub(super) fn locate(layout: &Layout, index: usize, caller: &Location<'_>) -> (usize, usize) {
-    let len = layout.len();
-    assert!(index < len, "index {} is out of range for an array of length {}, at {}", { index }, { len }, {
-        caller
-    });
-    layout.locate(index)
 }
 
 /// The size of an element, in bytes and in words.
