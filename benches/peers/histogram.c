@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PASSES = 5 };
 
@@ -109,5 +110,7 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < words; i++) require(table[i] == 0, "wrong result");
     MPI_Barrier(MPI_COMM_WORLD);
     if (me == 0) printf("histo, aggregated %.2f million a second for each PE\nverified\n", best / 1e6);
+    /* MPICH over TCP can hang in MPI_Finalize, so no rank starts that while another may still be in the barrier. */
+    usleep(100000);
     return MPI_Finalize();
 }

@@ -7,8 +7,8 @@
 //! - An empty message is delivered: its sender is among the sources.
 //! - Messages to one destination are joined, in the order given.
 //!
-//! [`aggregate`] is for many small items, which it sends in batches while their destinations handle them. [`add`] and
-//! [`gather`] use it on an array.
+//! [`aggregate`] is for many small items, which it sends in batches while their destinations handle them. [`add`],
+//! [`count`] and [`gather`] use it on an array.
 //!
 //! Every function here is collective, also for a member with nothing to send. Only `add` completes puts and atomics.
 //!
