@@ -2,8 +2,6 @@
 
 use pgas::Team;
 use pgas::sparse::{self, Batch, Route};
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
 
 /// SplitMix64's mixing function, which maps different words to different words.
 pub fn scramble(word: u64) -> u64 {
@@ -13,42 +11,34 @@ pub fn scramble(word: u64) -> u64 {
 }
 
 /// The PE that holds a vertex. Ids with a pattern in their gaps are spread evenly too.
-pub fn owner(id: u64, pes: usize) -> usize {
+fn owner(id: u64, pes: usize) -> usize {
     (((scramble(id) >> 32) * pes as u64) >> 32) as usize
 }
 
-/// A hash so short that many lookups can wait for memory at once.
-#[derive(Default)]
-pub struct IdHasher(u64);
+/// A vertex as its PE and its number there, in one word.
+pub type Place = u64;
 
-impl Hasher for IdHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
+pub fn place(pe: usize, vertex: usize) -> Place {
+    (pe as u64) << 32 | u64::from(u32::try_from(vertex).expect("a PE holds at most 2^32 vertices"))
+}
 
-    fn write_u64(&mut self, id: u64) {
-        self.0 = self.0.rotate_left(8) ^ id;
-    }
-
-    /// It differs from the owner's hash, in which a PE's ids are all alike.
-    fn finish(&self) -> u64 {
-        scramble(!self.0)
-    }
+/// The PE and the number.
+pub fn split(place: Place) -> (usize, usize) {
+    ((place >> 32) as usize, place as u32 as usize)
 }
 
 /// This PE's vertices, which are numbered from 0 in the order of their ids.
 pub struct Graph {
     pub ids: Vec<u64>,
-    pub numbers: HashMap<u64, usize, BuildHasherDefault<IdHasher>>,
     /// Where each vertex's neighbours start, and then their total.
     starts: Vec<usize>,
-    neighbours: Vec<u64>,
+    neighbours: Vec<Place>,
 }
 
 impl Graph {
     /// Each PE gives any of the edges. Repeats and loops are dropped, but a loop's vertex exists. Collective.
     pub fn new(team: &mut Team, edges: impl Iterator<Item = [u64; 2]>) -> Self {
-        let (pes, mut arcs) = (team.size(), Vec::new());
+        let (rank, pes, mut arcs) = (team.rank(), team.size(), Vec::new());
         let keep = |batch: Batch<[u64; 2]>| arcs.extend_from_slice(batch.items());
         sparse::aggregate(team, Route::Auto, keep, |outgoing| {
             for [from, to] in edges {
@@ -65,11 +55,25 @@ impl Graph {
             neighbours.extend(arcs.iter().filter(|[from, to]| from != to).map(|[_, to]| to));
             starts.push(neighbours.len());
         }
-        Self { numbers: ids.iter().copied().zip(0..).collect(), ids, starts, neighbours }
+
+        // Each vertex tells its neighbours its place. Looking ids up would cost a cache miss for each arc.
+        arcs.clear();
+        let keep = |batch: Batch<[u64; 2]>| arcs.extend_from_slice(batch.items());
+        sparse::aggregate(team, Route::Auto, keep, |outgoing| {
+            for (vertex, range) in starts.windows(2).enumerate() {
+                for &id in &neighbours[range[0]..range[1]] {
+                    outgoing.push(owner(id, pes), [id, place(rank, vertex)]);
+                }
+            }
+        });
+        // A vertex hears from as many as it told, so `starts` still holds.
+        arcs.sort_unstable_by_key(|&[id, _]| id);
+        neighbours.clear();
+        neighbours.extend(arcs.iter().map(|[_, neighbour]| neighbour));
+        Self { ids, starts, neighbours }
     }
 
-    /// The ids of a vertex's neighbours.
-    pub fn neighbours(&self, vertex: usize) -> &[u64] {
+    pub fn neighbours(&self, vertex: usize) -> &[Place] {
         &self.neighbours[self.starts[vertex]..self.starts[vertex + 1]]
     }
 

@@ -18,7 +18,7 @@ use std::path::Path;
 use tree::Tree;
 
 /// Each vertex that a serial search reaches, with its level.
-fn serial_levels(edges: &[[u64; 2]]) -> BTreeMap<u64, u64> {
+fn serial_levels(edges: &[[u64; 2]]) -> BTreeMap<u64, u32> {
     let arcs: BTreeSet<_> = edges.iter().flat_map(|&[a, b]| [(a, b), (b, a)]).collect();
     let root = arcs.first().unwrap().0;
     let (mut levels, mut queue) = (BTreeMap::from([(root, 1)]), VecDeque::from([(root, 1)]));
@@ -131,14 +131,24 @@ fn the_search_equals_a_serial_one_and_no_pe_holds_the_graph(world: &mut Team) {
 fn a_wrong_tree_is_found_out(world: &mut Team) {
     // A square with a tail, and an edge apart.
     let graph = Graph::new(world, [[1, 2], [1, 3], [2, 4], [3, 4], [4, 5], [8, 9]].into_iter());
+    let places: Vec<_> = (0..).zip(&graph.ids).map(|(k, &id)| [id, graph::place(world.rank(), k)]).collect();
+    let places = world.all_gather_varying(&places);
+    let place_of = |id: u64| places.iter().flatten().find(|pair| pair[0] == id).unwrap()[1];
     // Each is a list of vertices with their levels and parents.
-    let wrongs: [&[[u64; 3]]; 6] =
-        [&[[5, 0, 0]], &[[5, 4, 2]], &[[5, 3, 2]], &[[3, 4, 4]], &[[1, 1, 2]], &[[8, 2, 9], [9, 1, 8]]];
+    let wrongs: [&[[u64; 3]]; 7] = [
+        &[[5, 0, 4]],
+        &[[2, 2, 4]],
+        &[[5, 4, 2]],
+        &[[5, 3, 2]],
+        &[[3, 4, 4]],
+        &[[1, 1, 2]],
+        &[[8, 2, 9], [9, 1, 8]],
+    ];
     for wrong in wrongs {
         let mut tree = Tree::search(world, &graph);
         for &[id, level, parent] in wrong {
-            if let Some(&vertex) = graph.numbers.get(&id) {
-                (tree.levels[vertex], tree.parents[vertex]) = (level, parent);
+            if let Ok(vertex) = graph.ids.binary_search(&id) {
+                (tree.levels[vertex], tree.parents[vertex]) = (level as u32, place_of(parent));
             }
         }
         assert!(tree.faults(world, &graph) > 0, "{wrong:?}");
