@@ -196,7 +196,14 @@ impl Running {
         }
         let mut files = procfs::list(self.directory.join("scratch"));
         files.extend(if self.own_shm { procfs::list("/dev/shm") } else { vec![] });
-        let (stdout, stderr) = (self.read("stdout"), self.read("stderr"));
+        // Open MPI and the child that it forks for a host both set the child's group. It warns if the child has
+        // already called exec.
+        let is_lost_race = |line: &str| {
+            line.contains("] plm:rsh: Warning: setpgid(")
+                && line.ends_with(") failed in parent with errno=Permission denied(13)\n")
+        };
+        let stdout = self.read("stdout");
+        let stderr = self.read("stderr").split_inclusive('\n').filter(|line| !is_lost_race(line)).collect();
         Outcome { status, stdout, stderr, files, account: format!("{status}: {}", self.account()) }
     }
 
