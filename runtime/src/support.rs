@@ -2,7 +2,7 @@
 
 pub use crate::array::expansion::{declared, declared_atomic, field_size, owned, zero};
 pub use crate::array::layout::QuickLayout;
-pub use crate::array::owners::{array_id, one, wrapping_sum};
+pub use crate::array::owners::{array_id, longest_part, one, wrapping_sum};
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::array::statics::{Declared, PGAS_STATICS};
 pub use crate::boot::Launcher;

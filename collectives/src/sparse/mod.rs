@@ -10,7 +10,8 @@
 //! [`aggregate`] is for many small items, which it sends in batches while their destinations handle them. [`add`],
 //! [`count`] and [`gather`] use it on an array.
 //!
-//! Every function here is collective, also for a member with nothing to send. Only `add` completes puts and atomics.
+//! Every function here is collective, also for a member with nothing to send. Only `add` and `count` complete puts and
+//! atomics.
 //!
 //! ```
 //! use pgas::prelude::*;

@@ -4,7 +4,7 @@ use super::aggregator::{self, Batch, Route};
 use super::part::{List, Part, Update, pack};
 use super::scattered::locate;
 use bytemuck::Pod;
-use pgas_runtime::support::{Call, one, wrapping_sum};
+use pgas_runtime::support::{Call, longest_part, one, wrapping_sum};
 use pgas_runtime::{AtomicInteger, AtomicNumber, Shared, Team, call};
 use std::cell::RefCell;
 use std::panic::Location;
@@ -71,8 +71,7 @@ fn update<T: Pod, V: Pod, const N: usize>(
     list: List<'_, V>,
     op: impl Fn(T, V) -> T,
 ) {
-    let layout = array.layout();
-    if layout.is_empty() || layout.part_len(layout.owner(0)) <= 1 << (8 * NARROW) {
+    if longest_part(&array.layout()) <= 1 << (8 * NARROW) {
         update_in::<NARROW, T, V, N>(team, call, array, list, op);
     } else {
         update_in::<WIDE, T, V, N>(team, call, array, list, op);

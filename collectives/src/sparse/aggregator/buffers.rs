@@ -38,16 +38,18 @@ impl<T: Pod> Buffers<T> {
         })
     }
 
-    /// The inlined path: adds an item that goes directly, if its load has room.
-    #[inline(always)]
-    pub fn try_push(&mut self, stage: usize, target: usize, item: T) -> bool {
-        self.grid.hops == 1 && self.stages[stage].items.try_push(target, item)
-    }
-
     /// Adds an item for its first hop. `true` if that started a load.
-    #[inline(never)]
+    #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, stage: usize, target: usize, item: T) -> bool {
+        // The inlined path is for an item that goes directly, and whose load has room.
+        let is_placed = self.grid.hops == 1 && self.stages[stage].items.try_push(target, item);
+        !is_placed && self.route(stage, target, item)
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn route(&mut self, stage: usize, target: usize, item: T) -> bool {
         let size = self.grid.size;
         assert!(target < size, "destination {target} is out of range for a team of {size} PEs");
         self.place(stage, self.grid.lane(0, target), target as u32, item)

@@ -108,7 +108,7 @@ impl<T: Pod> Aggregator<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, pe: usize, item: T) {
-        if !self.0.buffers.try_push(0, pe, item) && self.0.buffers.push(0, pe, item) {
+        if self.0.buffers.push(0, pe, item) {
             self.0.keep_up();
         }
     }
@@ -144,9 +144,7 @@ impl<T: Pod> Outbox<'_, T> {
 
     #[inline(always)]
     pub fn push(&mut self, pe: usize, item: T) {
-        if !self.0.try_push(0, pe, item) {
-            self.0.push(0, pe, item);
-        }
+        self.0.push(0, pe, item);
     }
 }
 
@@ -199,9 +197,7 @@ impl<'a, T: Pod> Batch<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, pe: usize, item: T) {
-        if !self.buffers.try_push(self.stage, pe, item) {
-            self.buffers.push(self.stage, pe, item);
-        }
+        self.buffers.push(self.stage, pe, item);
     }
 }
 
