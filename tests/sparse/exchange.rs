@@ -87,8 +87,7 @@ fn every_protocol_equals_the_model(world: &mut Team) -> pgas::Result<()> {
     Ok(())
 }
 
-#[pgas::test(pes = 3, timeout = 300)]
-fn one_message_of_256_mib_arrives(world: &mut Team) {
+fn check_256_mib(world: &mut Team) {
     let message = || (0..32u64 << 20).map(|index| index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let messages = Vec::from_iter((world.rank() == 2).then(|| (1, message().collect::<Vec<_>>())));
     for &protocol in &PROTOCOLS[1..6] {
@@ -97,6 +96,16 @@ fn one_message_of_256_mib_arrives(world: &mut Team) {
         assert_eq!(received.sources(), if world.rank() == 1 { &[2][..] } else { &[] });
         assert!(world.rank() != 1 || received.into_values().into_iter().eq(message()), "{protocol:?}");
     }
+}
+
+#[pgas::test(pes = 3, timeout = 300)]
+fn one_message_of_256_mib_arrives(world: &mut Team) {
+    check_256_mib(world);
+}
+
+#[test]
+fn one_message_of_256_mib_arrives_on_a_hostile_network() {
+    Sim::new(3, 1, 0).run(|world, _| check_256_mib(world)).unwrap();
 }
 
 #[test]
