@@ -1,4 +1,4 @@
-//! A fast hash of words, for tags and for tables with integer keys.
+//! A fast hash of words, for tags and for tables with integer keys, and a keyed one for what must not be forged.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
@@ -16,6 +16,14 @@ pub(crate) fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = Folder::default();
     value.hash(&mut hasher);
     hasher.0
+}
+
+/// The SipHash of `value` under `secret`. Unlike with `fold`, nobody who lacks the secret can pick values that collide.
+#[expect(deprecated, reason = "no other hasher of `std` takes a key that processes can share")]
+pub(crate) fn keyed_hash(secret: u64, value: impl Hash) -> u64 {
+    let mut hasher = std::hash::SipHasher::new_with_keys(secret, 0);
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// A map with small integer keys.

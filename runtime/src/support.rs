@@ -21,6 +21,7 @@ pub use crate::report::history::Call;
 pub use crate::settings::{MAX_LAUNCHED_PES, Settings, VARIABLES, Variable};
 pub use crate::team::agreement::Doubling;
 pub use crate::team::link::{Link, MAX_POST, join, poll_once, until};
+pub use crate::team::pending::Loan;
 pub use crate::testing::TestJob;
 pub use crate::units::Bytes;
 pub use crate::whole_file::{check_writable, write_whole};
@@ -29,7 +30,7 @@ pub use linkme;
 use crate::pe::{Awaited, Site};
 use crate::{Handle, Layout, Pending, Team};
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// Runs `body` on `team` as the collective `call`, once any pending one has finished. Unwinding ends the job.
@@ -56,7 +57,7 @@ pub fn link(team: &Team) -> &Link {
 pub fn defer<F, const N: usize>(
     team: &mut Team,
     call: Call<N>,
-    body: impl FnOnce(Arc<Link>) -> F,
+    body: impl FnOnce(Loan) -> F,
 ) -> Pending<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,

@@ -1,7 +1,10 @@
-//! Programs that know how calls are hashed, and pick arguments that make two different calls look alike.
+//! Programs that know how calls are hashed and carried, and try to make two different calls look alike.
 
 use pgas::prelude::*;
-use pgas_runtime::support::Call;
+use pgas_runtime::call;
+use pgas_runtime::sim::Sim;
+use pgas_runtime::support::{self, Call, Span};
+use std::time::Duration;
 
 /// The runtime's hash. It is no secret, and the last word can steer it to any value.
 fn fold(state: u64, word: u64) -> u64 {
@@ -34,4 +37,48 @@ fn no_other_call_passes_for_enter(world: &mut Team) -> pgas::Result<()> {
         return Ok(());
     }
     panic!("it gave {:?} while PE 0 holds its slice", team.enter(array.as_window()));
+}
+
+/// Flipping the top bit of a word flips the same two bits of `fold` from any state, and the next word can undo that.
+#[pgas::test(pes = 2, on = one_node, fails_with = ["collective mismatch", "(8, Dist::BlockCyclic(1))"])]
+fn a_pair_of_allocations_that_collide_from_every_state_is_a_mismatch(world: &mut Team) {
+    let flipped = (fold(0, 1 << 63) >> 2) as usize;
+    let (len, block) = [(8, 1), (8 ^ 1 << 63, 1 ^ flipped)][world.rank()];
+    panic!("it gave {:?}", world.alloc::<u8>(len, Dist::BlockCyclic(block)));
+}
+
+/// PE 0 leads PE 1 and is one post ahead of it, so its arrival is where PE 1 looks for the release.
+#[test]
+fn members_whose_posts_are_out_of_step_do_not_leave_enter() {
+    let failure = Sim::new(3, 2, 0).run(|world, _| {
+        let mut array = world.alloc_each::<u8>(1).unwrap();
+        support::collective(world, call!("uneven()"), |link| {
+            if link.rank() == 0 {
+                link.block_on(link.post(()));
+            }
+        });
+        if world.rank() == 2 {
+            support::wait_for_time(world, support::now(world) + Duration::from_millis(1));
+        }
+        world.enter(array.as_local());
+        panic!("PE {} got through", world.rank());
+    });
+    let cause = failure.unwrap_err().cause;
+    assert!(cause.contains("mismatch"), "{cause}");
+}
+
+/// PE 0's `enter` waits for a lease, with which another thread could still write. That thread answers in its place.
+#[pgas::test(pes = 2, on = one_node, fails_with = ["kept its link"])]
+fn a_link_cannot_be_kept_to_answer_for_enter(world: &mut Team) -> pgas::Result<()> {
+    let mut array = world.alloc_each::<u8>(1)?;
+    let window = world.enter(array.as_window());
+    let link = support::defer(world, call!("keep()"), |link| async { link }).wait();
+    if world.rank() == 0 {
+        std::mem::forget(Span::new(window, 0, 1).lease());
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(200));
+            link.synchronise_now();
+        });
+    }
+    panic!("it gave {:?}", world.enter(array.as_local()));
 }

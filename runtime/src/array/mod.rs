@@ -56,6 +56,8 @@ pub struct Array {
     pub(crate) id: u64,
     /// Which of its team's arrays it is, from 1.
     pub(crate) number: u64,
+    /// For each phase, a keyed hash of it and the id. They are made once, since `enter` has no time to hash.
+    pub(crate) seals: [u64; 4],
 }
 
 impl Array {

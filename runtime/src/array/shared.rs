@@ -202,11 +202,10 @@ impl Team {
         assert!(ours, "`enter` was called on another team than the one that allocated the array");
 
         let shown = requests.map(|request| request.map_or(0, |(array, code)| array.number << 2 | code));
-        let call = arrays()
-            .fold(Call::new(const { Call::hash_text("enter") }, shown, describe), |call, array| {
-                call.and(array.id)
-            });
-        self.guarded_collective(call, |link, site| {
+        let call = Call::new(const { Call::hash_text("enter") }, shown, describe);
+        // No array is asked for twice, so different requests have sums that differ by a number that nobody can predict.
+        let seals = requests.iter().flatten().map(|&(array, code)| array.seals[code as usize]);
+        self.sealed_collective(call, seals.fold(0, u64::wrapping_add), |link, site| {
             let unshared = || arrays().all(|array| Arc::strong_count(array) == 1).then_some(());
             if unshared().is_none() {
                 link.pe().wait(Awaited::Call(site), unshared);

@@ -162,7 +162,7 @@ pub(crate) fn allocate(world: &mut Team) -> Result<()> {
     let arrays = PGAS_STATICS.iter().enumerate().map(|(index, declared)| declared.0.allocate(world, index));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     if !arrays.is_empty() {
-        world.collective(call!("!started"), |link, site| link.barrier(site));
+        world.guarded_collective(call!("!started"), (), |link, site| link.barrier(site));
         world.as_ref().0.pe.statics.get_or_init(|| arrays.leak());
     }
     Ok(())

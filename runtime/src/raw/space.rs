@@ -140,7 +140,8 @@ fn everything<T: Pod>(world: &mut Team) -> Window<'static, T> {
         Layout::new(pe.segments.len() / element * world.size(), Dist::Blocked, world.size(), world.rank());
     let extent =
         Extent { range: 0..pe.segments.len(), charged: 0, members: members.world.clone(), team: None };
-    let array = Array { members, block: Block { pe, extent }, layout, element, id: 0, number: 0 };
+    let array =
+        Array { members, block: Block { pe, extent }, layout, element, id: 0, number: 0, seals: [0; 4] };
     // It is leaked, because its block was never reserved and so must not be retired.
     world.enter(Box::leak(Box::new(Shared::new(array))).as_window())
 }

@@ -4,9 +4,10 @@
 //! calls are kept, so that a mismatch can be explained. Keeping one takes a few plain stores, and another thread may
 //! read them at any time: at worst it sees a mix of two calls.
 
-use crate::hash::{fold, hash_of};
+use crate::hash::{fold, hash_of, keyed_hash};
 use crossbeam_utils::atomic::AtomicCell;
 use std::any::TypeId;
+use std::hash::Hash;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -77,11 +78,9 @@ impl<const N: usize> Call<N> {
         Self { hash: fold(self.hash, word), ..self }
     }
 
-    /// For a call on whose agreement memory safety rests. The hash is easy to invert, so a program could pick
-    /// arguments that make two calls look alike. It cannot once they are hashed again behind a `key` that it never sees.
-    #[inline(always)]
-    pub(crate) fn keyed(self, key: u64) -> Self {
-        Self { hash: self.arguments.into_iter().fold(fold(self.hash, key), fold), ..self }
+    /// The seal of a guarded call, which covers its text, its arguments and `unshown`.
+    pub(crate) fn seal(&self, secret: u64, unshown: impl Hash) -> u64 {
+        keyed_hash(secret, (self.hash, self.arguments, unshown))
     }
 }
 
@@ -95,6 +94,8 @@ struct Entry {
 /// Calls are numbered from 1. Number 0 stands for the team's creation.
 pub(crate) struct History {
     latest: AtomicU64,
+    /// The running tag, which no seal enters.
+    running: AtomicU64,
     entries: Box<[Entry; DEPTH]>,
 }
 
@@ -106,7 +107,7 @@ impl History {
             describe: AtomicCell::new(|_| String::new()),
             at: AtomicCell::new(Location::caller()),
         };
-        Self { latest: 0.into(), entries: Box::new(std::array::from_fn(blank)) }
+        Self { latest: 0.into(), running: team.into(), entries: Box::new(std::array::from_fn(blank)) }
     }
 
     #[inline(always)]
@@ -114,12 +115,28 @@ impl History {
         &self.entries[number as usize % DEPTH]
     }
 
-    /// Adds a call, and gives the running tag.
     #[inline(always)]
-    pub fn record<const N: usize>(&self, call: Call<N>) -> u64 {
+    pub fn running(&self) -> u64 {
+        self.running.load(Ordering::Relaxed)
+    }
+
+    /// Adds a call with its seal, or 0 if it has none.
+    #[inline(always)]
+    pub fn record<const N: usize>(&self, call: Call<N>, seal: u64) {
+        let running = fold(self.running(), call.hash);
+        self.running.store(running, Ordering::Relaxed);
+        self.keep(call, running.wrapping_add(seal));
+    }
+
+    /// Adds the dropping of the team. The running tag stays, since a member need not drop a team at all.
+    pub fn record_drop(&self, event: Call<0>) {
+        self.keep(event, fold(self.running(), event.hash));
+    }
+
+    #[inline(always)]
+    fn keep<const N: usize>(&self, call: Call<N>, tag: u64) {
         let latest = self.latest.load(Ordering::Relaxed);
-        let (tag, entry) =
-            (fold(self.entry(latest).tag.load(Ordering::Relaxed), call.hash), self.entry(latest + 1));
+        let entry = self.entry(latest + 1);
         entry.tag.store(tag, Ordering::Relaxed);
         entry
             .arguments
@@ -130,14 +147,13 @@ impl History {
         entry.at.store(call.at);
         // Pairs with the Acquire in `latest`.
         self.latest.store(latest + 1, Ordering::Release);
-        tag
     }
 
     pub fn latest(&self) -> u64 {
         self.latest.load(Ordering::Acquire)
     }
 
-    /// The number of the first call that is safely kept, and the running tags from there on.
+    /// The number of the first call that is safely kept, and the tags from there on.
     pub fn tags(&self) -> (u64, Vec<u64>) {
         let latest = self.latest();
         let first = latest.saturating_sub(DEPTH as u64 - 2);

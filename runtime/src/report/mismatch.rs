@@ -49,7 +49,11 @@ impl Pe {
             self.home(Site::here("a report")).map(|home| home.poll());
             self.sort_mail(true);
             match self.boot.scheduler() {
-                Some(scheduler) => scheduler.pause(false),
+                Some(scheduler) => {
+                    // Without an alarm, the simulator would call it a deadlock if no account comes.
+                    scheduler.set_alarm(scheduler.now() + Duration::from_millis(1));
+                    scheduler.pause(false);
+                }
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         }

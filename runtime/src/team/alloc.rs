@@ -6,6 +6,7 @@ use crate::array::pointer::GAP;
 use crate::array::{Array, Dist, Layout, Shared};
 use crate::call;
 use crate::error::Result;
+use crate::hash::keyed_hash;
 use crate::pe::reclaim::Block;
 use crate::report::history::Call;
 use bytemuck::Pod;
@@ -56,16 +57,18 @@ impl Team {
                 "a shared array cannot hold a type aligned to more than 2 MiB"
             )
         };
-        let layout = Layout::new(len.min(LONGEST), dist, self.size(), self.rank());
-        self.allocate_untyped(call, layout, alloc::Layout::new::<T>()).map(Shared::new)
+        self.allocate_untyped(call, len, dist, alloc::Layout::new::<T>()).map(Shared::new)
     }
 
+    #[track_caller]
     fn allocate_untyped<const N: usize>(
         &mut self,
         call: Call<N>,
-        layout: Layout,
+        len: usize,
+        dist: Dist,
         element: alloc::Layout,
     ) -> Result<Array> {
+        let layout = Layout::new(len.min(LONGEST), dist, self.size(), self.rank());
         let request = Request {
             bytes: &|rank| layout.part_len(rank).saturating_mul(element.size()),
             longest: layout.longest_part().saturating_mul(element.size()),
@@ -73,11 +76,14 @@ impl Team {
             capped: true,
             ids: layout.len() as u64 + GAP,
         };
-        let (extent, id) = self.guarded_collective(call, |link, site| link.reserve(site, &request))?;
+        // All that decides where the elements are is compared, whatever `call` shows of it.
+        let shape = (len, dist, element);
+        let (extent, id) = self.guarded_collective(call, shape, |link, site| link.reserve(site, &request))?;
         self.arrays += 1;
         let members = self.link.members.clone();
         let block = Block { pe: members.pe.clone(), extent };
-        Ok(Array { members, block, layout, element: element.size(), id, number: self.arrays })
+        let seals = std::array::from_fn(|phase| keyed_hash(members.pe.secret, ("enter", id, phase)));
+        Ok(Array { members, block, layout, element: element.size(), id, number: self.arrays, seals })
     }
 }
 

@@ -15,11 +15,11 @@ impl Team {
     /// Sets aside `bytes` of zeros at the same offset on every member. Collective, and a barrier.
     pub(crate) fn reserve_block(&mut self, bytes: usize, align: usize, capped: bool) -> Result<Block> {
         let request = Request { bytes: &|_| bytes, longest: bytes, align, capped, ids: 0 };
-        let (extent, _) =
-            self.collective(call!("reserve({bytes}, {align})", bytes, align), |link, site| {
-                link.pe().drain(site);
-                link.reserve(site, &request)
-            })?;
+        let call = call!("reserve({bytes}, {align})", bytes, align);
+        let (extent, _) = self.guarded_collective(call, (), |link, site| {
+            link.pe().drain(site);
+            link.reserve(site, &request)
+        })?;
         Ok(Block { pe: self.link.members.pe.clone(), extent })
     }
 

@@ -5,6 +5,9 @@
 //!
 //! Collectives are written as `async` functions over these calls. A blocking one is polled by its caller, and a pending
 //! one by every wait of the PE. There are no wakers: whoever polls, polls again.
+//!
+//! Every post and note carries the running tag, which a program can steer to any value. So a *guarded* call, one that
+//! hands out memory or a view of it, adds a *seal* to the tag: a keyed hash of that call alone.
 
 use super::board::{self, Board};
 use super::members::Members;
@@ -46,11 +49,14 @@ pub struct Link {
     pub(super) board: usize,
     _block: Option<Block>,
 
-    /// The number and the running tag of the current collective.
+    /// The number of the current collective, and the tags of its notes and of its posts.
     pub(super) call: AtomicU64,
     pub(super) tag: AtomicU64,
+    post_tag: AtomicU64,
     /// Whether that is a pending one.
     pub(super) busy: AtomicBool,
+    /// Whether a [`Loan`](super::pending::Loan) of this link exists.
+    pub(super) lent: AtomicBool,
     posts: AtomicU64,
     /// A post that every member of the group is known to have made.
     known: AtomicU64,
@@ -110,7 +116,9 @@ impl Link {
             _block: block,
             call: 0.into(),
             tag: 0.into(),
+            post_tag: 0.into(),
             busy: false.into(),
+            lent: false.into(),
             posts: 0.into(),
             known: 0.into(),
             steps: 0.into(),
@@ -164,12 +172,24 @@ impl Link {
         self.bounds[index]..self.bounds[index + 1]
     }
 
-    /// Makes `call` the current collective.
+    /// Makes `call` the current collective. Its `seal` is 0 unless it is guarded.
     #[inline(always)]
-    pub(super) fn begin<const N: usize>(&self, call: Call<N>) {
-        self.tag.store(self.history.record(call), Relaxed);
+    pub(super) fn begin<const N: usize>(&self, call: Call<N>, seal: u64) {
+        self.history.record(call, seal);
+        self.set_tags(seal);
         self.call.store(self.call.load(Relaxed) + 1, Relaxed);
         self.pe().reports.latest_team.store(self.members.id, Relaxed);
+    }
+
+    /// Puts `seal` on what is sent and expected from now on.
+    ///
+    /// Posts are matched by number, and unguarded calls can leave a group's counts apart, so that one step of a call
+    /// would pass for another. So a post's seal depends on the count. The factor is odd, and so loses none of its bits.
+    #[inline(always)]
+    pub(super) fn set_tags(&self, seal: u64) {
+        let (running, factor) = (self.history.running(), 2 * self.posts.load(Relaxed) + 1);
+        self.tag.store(running.wrapping_add(seal), Relaxed);
+        self.post_tag.store(running.wrapping_add(seal.wrapping_mul(factor)), Relaxed);
     }
 
     /// Waits for part of the current collective.
@@ -234,7 +254,11 @@ impl Link {
         }
         let mut words = [0; board::PAYLOAD];
         bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        self.board(self.rank()).post(number, self.tag.load(Relaxed), &words[..size_of::<T>().div_ceil(8)]);
+        self.board(self.rank()).post(
+            number,
+            self.post_tag.load(Relaxed),
+            &words[..size_of::<T>().div_ceil(8)],
+        );
         self.posts.store(number, Relaxed);
         Some(())
     }
@@ -253,7 +277,7 @@ impl Link {
         let mut words = [0; board::PAYLOAD];
         let tag = self.board(member).read(self.posts.load(Relaxed), &mut words[..size_of::<T>().div_ceil(8)]);
         self.outcome(member, tag.is_some())?;
-        if tag != Some(self.tag.load(Relaxed)) {
+        if tag != Some(self.post_tag.load(Relaxed)) {
             self.mismatch(member);
         }
         Some(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..size_of::<T>()]))

@@ -28,7 +28,9 @@ use crate::report::history::Call;
 use crate::sync::Mutex;
 use link::Link;
 use members::Members;
+use pending::Loan;
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -125,6 +127,17 @@ impl Team {
         call: Call<N>,
         body: impl FnOnce(&'t Link, Site) -> R,
     ) -> R {
+        self.sealed_collective(call, 0, body)
+    }
+
+    /// As `collective`, with a `seal` that is 0 or comes from a keyed hash of all that the members must agree on.
+    #[inline(always)]
+    pub(crate) fn sealed_collective<'t, R, const N: usize>(
+        &'t mut self,
+        call: Call<N>,
+        seal: u64,
+        body: impl FnOnce(&'t Link, Site) -> R,
+    ) -> R {
         let (link, site) = (&*self.link, Site { call: "a collective", at: call.at });
         if link.pe().finished.load(Ordering::Relaxed) {
             link.pe().ended();
@@ -134,34 +147,40 @@ impl Team {
             #[inline(always)]
             || {
                 link.finish_pending();
-                link.begin(call);
-                body(link, site)
+                link.begin(call, seal);
+                let result = body(link, site);
+                if seal != 0 {
+                    // Whoever uses the link next must not send with this seal.
+                    link.set_tags(0);
+                }
+                result
             },
         )
     }
 
-    /// As `collective`, for one that hands out memory or a view of it, and so must not be imitated.
-    #[inline(always)]
+    /// As `collective`, for one that hands out memory or a view of it, and so must not be imitated. The
+    /// members also compare `unshown`.
     pub(crate) fn guarded_collective<R, const N: usize>(
         &mut self,
         call: Call<N>,
+        unshown: impl Hash,
         body: impl FnOnce(&Link, Site) -> R,
     ) -> R {
-        self.collective(call.keyed(self.link.pe().secret), body)
+        self.sealed_collective(call, call.seal(self.link.pe().secret, unshown), body)
     }
 
     /// Starts `body` as the pending collective `call`.
     pub(crate) fn defer<F, const N: usize>(
         &mut self,
         call: Call<N>,
-        body: impl FnOnce(Arc<Link>) -> F,
+        body: impl FnOnce(Loan) -> F,
     ) -> Pending<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {
         let (link, result) = (self.link.clone(), Arc::new(Mutex::new(None)));
         self.collective(call, |_, site| {
-            let (future, slot) = (body(link.clone()), result.clone());
+            let (future, slot) = (body(Loan::new(&link)), result.clone());
             let task = async move {
                 let output = future.await;
                 *slot.lock() = Some(output);
@@ -177,9 +196,9 @@ impl Drop for Team {
     fn drop(&mut self) {
         let history = &self.link.history;
         match self.link.members.id {
-            WORLD => history.record(call!("!returned from main")),
-            _ => history.record(call!("!dropped the team, or returned from main")),
-        };
+            WORLD => history.record_drop(call!("!returned from main")),
+            _ => history.record_drop(call!("!dropped the team, or returned from main")),
+        }
     }
 }
 

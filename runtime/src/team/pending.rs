@@ -7,11 +7,39 @@ use super::link::{Link, poll_once};
 use crate::pe::{Awaited, Site};
 use crate::sync::Mutex;
 use std::fmt;
+use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// A team's link, lent to one pending collective. Keeping it any longer ends the job, because it could answer for the
+/// team's later calls.
+pub struct Loan(Arc<Link>);
+
+impl Loan {
+    pub(super) fn new(link: &Arc<Link>) -> Self {
+        link.lent.store(true, Ordering::Relaxed);
+        Self(link.clone())
+    }
+}
+
+impl Deref for Loan {
+    type Target = Link;
+
+    #[inline(always)]
+    fn deref(&self) -> &Link {
+        &self.0
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // Pairs with the Acquire in `Deferred::poll`.
+        self.0.lent.store(false, Ordering::Release);
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Deferred {
@@ -58,6 +86,9 @@ impl Deferred {
             return moved;
         }
         drop(task);
+        if link.lent.load(Ordering::Acquire) {
+            link.pe().fail(&format!("the pending collective at {} has kept its link", site.at));
+        }
         // Pairs with the Acquire in `Link::finish_pending`.
         link.busy.store(false, Ordering::Release);
         self.count.fetch_sub(1, Ordering::Release);

@@ -53,7 +53,7 @@ impl Team {
     /// ```
     #[track_caller]
     pub fn split(&mut self, color: Option<u32>, key: i64) -> Result<Option<Team>> {
-        self.guarded_collective(call!("split(..)"), |link, site| {
+        self.guarded_collective(call!("split(..)"), (), |link, site| {
             let mut all = vec![[color.map_or(-1, i64::from), key]; link.size()];
             link.block_on(link.all_gather(&mut all));
             let mut ranks: Vec<usize> =
@@ -66,7 +66,7 @@ impl Team {
     /// Makes a team of the members on this PE's node, which reach each other through shared memory. Collective.
     #[track_caller]
     pub fn split_by_node(&mut self) -> Result<Team> {
-        self.guarded_collective(call!("split_by_node()"), |link, site| {
+        self.guarded_collective(call!("split_by_node()"), (), |link, site| {
             link.form_with_all(
                 site,
                 (0..link.size()).filter(|&rank| link.pe().neighbour(link.world_rank(rank)).is_some()),
@@ -94,7 +94,7 @@ impl Team {
             ranks.clear();
         }
         let call = call!("split_strided({start}, {stride}, {size})", start, stride: u64::cast_signed, size);
-        self.guarded_collective(call, |link, site| link.form(site, &ranks))
+        self.guarded_collective(call, (), |link, site| link.form(site, &ranks))
     }
 
     /// Lays the members out in rows of `columns`, and gives the teams of this PE's row and of its column. The last
@@ -104,7 +104,7 @@ impl Team {
     #[track_caller]
     pub fn split_2d(&mut self, columns: usize) -> Result<(Team, Team)> {
         assert!(columns > 0, "a grid needs at least one column");
-        self.guarded_collective(call!("split_2d({columns})", columns), |link, site| {
+        self.guarded_collective(call!("split_2d({columns})", columns), (), |link, site| {
             let (rank, size) = (link.rank(), link.size());
             let first = rank - rank % columns;
             let row: Range<usize> = first..size.min(first.saturating_add(columns));
