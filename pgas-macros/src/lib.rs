@@ -137,6 +137,9 @@ pub fn forall(input: TokenStream) -> TokenStream {
 ///
 /// It must be `Copy` and `#[repr(C)]` or `#[repr(transparent)]`, with only `Pod` fields and no padding.
 ///
+/// A derive sees only the text of the struct, so its checks can be defeated on purpose in two ways: by a later attribute
+/// macro that rewrites a generic struct, and by another crate that goes by the name `pgas`.
+///
 /// ```
 /// use pgas::prelude::*;
 ///

@@ -37,15 +37,22 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
 
     let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
     let (checks, zeroed) = if input.generics.params.is_empty() {
-        // Reading each field gives its true type, where naming the type again might mean another, or `Self`.
+        // A pointer to each field has its true type. Naming the type again might mean another, or `Self`, and the
+        // field's value might be coerced.
         let fields = data.fields.members().zip(&types).map(|(member, ty)| {
-            quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#name, _>(|value| value.#member))
+            quote_spanned!(ty.span()=> ::pgas::__private::field_size::<#name, _>(|value| &raw const value.#member))
         });
         let message = format!(
             "`{name}` has padding, so it cannot be `Pod`: reorder its fields, or fill the gaps with fields"
         );
         let is_full = quote!(::core::mem::size_of::<#name>() == 0 #(+ #fields)*);
-        (quote_spanned!(name.span()=> const _: () = ::core::assert!(#is_full, #message);), TokenStream::new())
+        // The pattern shows that these are the struct's own fields, not reached by `Deref`, and that it has no others.
+        let members = data.fields.members();
+        let checks = quote_spanned! {name.span()=>
+            const _: fn(&#name) = |&#name { #(#members: _),* }| ();
+            const _: () = ::core::assert!(#is_full, #message);
+        };
+        (checks, TokenStream::new())
     } else {
         let bounds = input.generics.make_where_clause();
         bounds

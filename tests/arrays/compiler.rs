@@ -16,11 +16,16 @@ fn library(directory: &Path) -> PathBuf {
 
 /// The command that compiles `file` as a crate of this `kind`.
 pub fn rustc(file: &str, kind: &str) -> Command {
+    rustc_in("2024", file, kind)
+}
+
+/// As [`rustc`], in this `edition` of the language.
+pub fn rustc_in(edition: &str, file: &str, kind: &str) -> Command {
     let binary = std::env::current_exe().unwrap();
     let directory = binary.parent().unwrap();
     let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     command
-        .args([file, "--edition=2024", "--crate-type", kind, "-Awarnings", "--out-dir", OUT, "-L", OUT])
+        .args([file, "--edition", edition, "--crate-type", kind, "-Awarnings", "--out-dir", OUT, "-L", OUT])
         .arg(format!("-Ldependency={}", directory.display()))
         .arg(format!("--extern=pgas={}", library(directory).display()));
     command

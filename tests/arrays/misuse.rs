@@ -3,11 +3,17 @@
 //! The compiler's wording changes from release to release, so only an error's line, its code and any text of ours are
 //! compared. The errors that a macro writes whole are pinned by trybuild, in `tests/syntax`.
 
-use crate::compiler::rustc;
+use crate::compiler::{rustc, rustc_in};
 
 #[test]
 fn what_is_not_plain_data_is_no_element() {
     assert_fails_as_marked("elements.rs");
+}
+
+/// Before the 2024 edition, a value of type `!` is taken for a `()` wherever its type is left open.
+#[test]
+fn a_field_of_the_never_type_is_not_plain_data() {
+    assert_fails_as_marked_in("2021", "never.rs");
 }
 
 #[test]
@@ -32,10 +38,15 @@ fn the_macros_hidden_items_give_no_way_round_the_phases() {
     assert_fails_as_marked("hidden.rs");
 }
 
-/// A line that ends in `//~ CODE text` must get an error with that code and that text. No other line may get any.
 fn assert_fails_as_marked(name: &str) {
+    assert_fails_as_marked_in("2024", name);
+}
+
+/// A line that ends in `//~ CODE text` must get an error with that code and that text. No other line may get any.
+fn assert_fails_as_marked_in(edition: &str, name: &str) {
     let file = format!("tests/arrays/misuse/{name}");
-    let output = rustc(&file, "lib").args(["--emit=metadata", "--error-format=short"]).output().unwrap();
+    let output =
+        rustc_in(edition, &file, "lib").args(["--emit=metadata", "--error-format=short"]).output().unwrap();
     let (errors, source) =
         (String::from_utf8(output.stderr).unwrap(), std::fs::read_to_string(&file).unwrap());
     assert!(!output.status.success(), "{file} compiles");

@@ -30,8 +30,8 @@ pub fn owned(layout: &impl Distributed) -> Owned {
     layout.as_ref().owned()
 }
 
-/// For `derive(Pod)`: the size of the field that a function reads.
-pub const fn field_size<S, T: Element>(_: fn(S) -> T) -> usize {
+/// For `derive(Pod)`: the size of the field that a function points to.
+pub const fn field_size<S, T: Element>(_: fn(&S) -> *const T) -> usize {
     size_of::<T>()
 }
 

@@ -21,3 +21,25 @@ struct LongerGeneric<T>(T);
 #[becomes(#[derive(Clone)] #[repr(C, packed)] struct ChangedGeneric<T>(T, bool);)]
 #[repr(C, packed)]
 struct ChangedGeneric<T>(T, u8);
+
+#[derive(Copy, Pod)]
+#[becomes(#[derive(Clone)] #[repr(C)] struct Renamed { flag: bool })]
+#[repr(C)]
+struct Renamed { byte: u8 } //~ E0026 byte
+
+struct Target {
+    byte: u8,
+}
+
+impl std::ops::Deref for Renamed {
+    type Target = Target;
+
+    fn deref(&self) -> &Target {
+        &Target { byte: 0 }
+    }
+}
+
+#[derive(Copy, Pod)]
+#[becomes(#[derive(Clone)] #[repr(C)] struct Uninhabited { byte: u8, never: std::convert::Infallible })]
+#[repr(C)]
+struct Uninhabited { byte: u8 } //~ E0027 never
