@@ -13,6 +13,7 @@ mod barriers;
 mod bounds;
 mod counters;
 mod forgeries;
+mod forks;
 mod inlining;
 mod layouts;
 mod locks;

@@ -91,11 +91,15 @@ unsafe fn replace(pages: &Range<usize>, from: *mut libc::c_void, len: usize) -> 
 
 /// Gives every child of `fork` global variables of its own, from now on.
 ///
-/// Call it once, before the program registers any handler with `pthread_atfork`. Those then run before the copy is
-/// taken, and after it is in place.
+/// Call it before the program registers any handler with `pthread_atfork`. Those then run before the copy is taken, and
+/// after it is in place. Further calls do nothing.
 pub fn guard_forks() {
-    // SAFETY: the handlers only map, copy and unmap, which a forked child may do.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    static REGISTERED: std::sync::Once = std::sync::Once::new();
+    // SAFETY: the handlers only map, copy and unmap, which a forked child may do. There is one set of them, so a
+    // snapshot is unmapped once.
+    REGISTERED.call_once(|| unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+    });
 }
 
 /// Each range of shared pages, with its place in a snapshot.
