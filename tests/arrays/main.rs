@@ -15,6 +15,7 @@ mod counters;
 mod forgeries;
 mod forks;
 mod inlining;
+mod last_calls;
 mod layouts;
 mod locks;
 mod macros;

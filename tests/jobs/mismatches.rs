@@ -29,6 +29,7 @@ const CASES: &[Case] = &[
     ("window", ["upc::broadcast", "upc::broadcast"], ["(a, 1)", "(b, 1)"]),
     ("pending", ["barrier()", "start_all_reduce"], ["barrier()", "start_all_reduce"]),
     ("subteam", ["barrier()", "all_gather::<u8>"], ["team.barrier()", "team.all_gather"]),
+    ("last_on_subteam", ["root = 0)", "root = 1)"], ["(5u8, 0)", "(5u8, 1)"]),
     ("early_return", ["barrier()", "returned from main, after it had called"], ["barrier()", "world.enter"]),
 ];
 
@@ -85,6 +86,8 @@ fn disagree(world: &mut Team) -> pgas::Result<()> {
         ("last_root", true) => _ = world.broadcast(9u8, odd),
         ("subteam", false) => team.barrier(),
         ("subteam", true) => _ = team.all_gather(1u8),
+        ("last_on_subteam", false) => _ = team.broadcast(5u8, 0),
+        ("last_on_subteam", true) => _ = team.broadcast(5u8, 1),
         (name, _) => {
             let (a, b) = world.enter((a.as_window(), b.as_window()));
             match (name, is_odd) {

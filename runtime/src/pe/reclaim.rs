@@ -77,6 +77,7 @@ impl Pe {
         let retired = std::mem::take(&mut *self.reclaim.retired.lock());
         self.drain(site);
         for extent in &retired {
+            extent.team.into_iter().for_each(|team| self.check_last_tag(site, team));
             // The atomics release, so each member's last accesses come before any member's reuse.
             let before = self.fetch(site, extent.counter(), Atomic::new(Op::Add, Kind::U64, 1));
             if before + 1 == extent.members.len() as u64 {

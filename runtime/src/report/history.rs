@@ -5,6 +5,8 @@
 //! read them at any time: at worst it sees a mix of two calls.
 
 use crate::hash::{fold, hash_of, keyed_hash};
+use crate::memory::Place;
+use crate::sync::Mutex;
 use crossbeam_utils::atomic::AtomicCell;
 use std::any::TypeId;
 use std::hash::Hash;
@@ -97,6 +99,8 @@ pub(crate) struct History {
     /// The running tag, which no seal enters.
     running: AtomicU64,
     entries: Box<[Entry; DEPTH]>,
+    /// The word in which the members compare their last tags, until this one has.
+    pub last_tags: Mutex<Option<Place>>,
 }
 
 impl History {
@@ -107,7 +111,8 @@ impl History {
             describe: AtomicCell::new(|_| String::new()),
             at: AtomicCell::new(Location::caller()),
         };
-        Self { latest: 0.into(), running: team.into(), entries: Box::new(std::array::from_fn(blank)) }
+        let entries = Box::new(std::array::from_fn(blank));
+        Self { latest: 0.into(), running: team.into(), entries, last_tags: Mutex::new(None) }
     }
 
     #[inline(always)]

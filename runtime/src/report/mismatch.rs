@@ -2,8 +2,12 @@
 //!
 //! A PE sends its recent tags to a member whose tag was wrong, or for whom it has waited a second. That member compares
 //! them with its own, and if they part, says what it called there. The first PE then has both sides.
+//!
+//! Members may get through a team's last calls without hearing from each other, as when each takes itself for the root.
+//! So each later swaps its last tag into one word, and compares it with that of the member who came before.
 
 use crate::mail::{Head, Subject};
+use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::pe::{Pe, Site};
 use crate::team::WORLD;
 use std::time::{Duration, Instant};
@@ -12,6 +16,28 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Pe {
+    /// Checks the last tag of a team on which this PE makes no more calls, unless it has been checked. It waits for no
+    /// other member, and must come before this PE lets go of the team's board.
+    pub fn check_last_tag(&self, site: Site, team: u64) {
+        let Some(history) = self.reports.history(team) else { return };
+        // The lock is held to the end, so that no other thread lets go of the board meanwhile.
+        let mut unchecked = history.last_tags.lock();
+        let Some(word) = unchecked.take() else { return };
+        // The low bits hold the PE's rank plus one, so the word is 0 only for the first to come.
+        let low = (self.size() as u64 + 1).next_power_of_two() - 1;
+        let ours = history.running() & !low | (self.rank as u64 + 1);
+        let theirs = self.fetch(site, word, Atomic::new(Op::Swap, Kind::U64, ours));
+        if theirs != 0 && (theirs ^ ours) & !low != 0 {
+            self.mismatch(team, (theirs & low) as usize - 1);
+        }
+    }
+
+    /// Checks the last tags of all teams, at the end of the job.
+    pub fn check_last_tags(&self, site: Site) {
+        let teams: Vec<u64> = self.reports.histories.lock().keys().copied().collect();
+        teams.into_iter().for_each(|team| self.check_last_tag(site, team));
+    }
+
     /// Asks `peer` to compare its calls on `team` with ours.
     pub fn compare_notes(&self, team: u64, peer: usize) {
         if let Some((first, tags)) = self.reports.history(team).map(|history| history.tags()) {

@@ -22,7 +22,7 @@ impl Closing {
         }
     }
 
-    /// Returns when every PE has finished all that it started, and all have made the same calls on the world.
+    /// Returns when every PE has finished all that it started, and all have made the same calls on every team.
     pub fn close(mut self) {
         let world = self.world;
         self.team.collective(call!("!returned from main"), |link, site| {
@@ -34,6 +34,7 @@ impl Closing {
             if furthest[..2] != mine[..2] {
                 world.mismatch(furthest[2] as usize);
             }
+            pe.check_last_tags(site);
             link.synchronise_now();
         });
     }

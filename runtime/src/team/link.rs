@@ -28,6 +28,8 @@ pub const MAX_POST: usize = 8 * board::PAYLOAD;
 const LINES: usize = 32;
 /// Where the words of `count_senders` are, after the posts.
 pub(super) const COUNTERS: usize = 8 * board::LINE * LINES;
+/// Where the members compare their last tags, on the first member's board. It is the last word of the counters' line.
+pub(super) const LAST_TAGS: usize = BOARD_BYTES - 8;
 /// The symmetric memory that a team needs.
 pub(super) const BOARD_BYTES: usize = COUNTERS + 8 * board::LINE;
 

@@ -40,7 +40,8 @@ pub(crate) const WORLD: u64 = 0;
 /// A group of PEs that call collectives together. `main` is given the team of all PEs, the *world*.
 ///
 /// A call is collective exactly when it takes `&mut Team`: every member must make it, in the same order and with the
-/// same arguments. If they do not, the job ends with a report of both sides. Dropping a team is not collective.
+/// same arguments. If they do not, the job ends with a report of both sides. Dropping a team is not collective. A mismatch
+/// in its last calls is reported once the members have dropped it and reached a barrier, or else when the job ends.
 ///
 /// ```
 /// use pgas::prelude::*;

@@ -1,11 +1,12 @@
 //! Making teams from teams.
 
 use super::Team;
-use super::link::{BOARD_BYTES, Link};
+use super::link::{BOARD_BYTES, LAST_TAGS, Link};
 use super::members::Members;
 use super::reserve::Request;
 use crate::call;
 use crate::error::Result;
+use crate::memory::Place;
 use crate::pe::Site;
 use crate::pe::reclaim::{Block, Extent};
 use std::ops::Range;
@@ -25,7 +26,10 @@ impl Link {
         let members =
             Members::new(pe, first_id + first as u64, ranks.iter().map(|&r| self.members.world[r]).collect());
         let extent = Extent { members: members.world.clone(), team: Some(members.id), ..extent };
-        Ok(Some(Team::new(Link::new(members, extent.range.start, Some(Block { pe: pe.clone(), extent })))))
+        let link = Link::new(members, extent.range.start, Some(Block { pe: pe.clone(), extent }));
+        *link.history.last_tags.lock() =
+            Some(Place { pe: link.world_rank(0), offset: link.board + LAST_TAGS });
+        Ok(Some(Team::new(link)))
     }
 
     fn form_with_all(&self, site: Site, ranks: impl Iterator<Item = usize>) -> Result<Team> {
