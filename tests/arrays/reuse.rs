@@ -63,3 +63,9 @@ fn ten_thousand_teams_and_arrays_leave_memory_flat(world: &mut Team) -> pgas::Re
     assert!(after < before + 78 && addresses.len() < 10);
     Ok(())
 }
+
+/// Each array leaves a gap that no other fits. Passing all of those for every array would take many minutes.
+#[pgas::test(pes = 1, on = one_node, timeout = 120)]
+fn an_allocation_does_not_slow_down_with_the_number_of_live_arrays(world: &mut Team) -> pgas::Result<()> {
+    (0..300_000).map(|_| world.alloc_each::<u8>(100)).collect::<pgas::Result<Vec<_>>>().map(drop)
+}

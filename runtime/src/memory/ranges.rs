@@ -1,12 +1,14 @@
 //! A set of offsets, kept as maximal ranges.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Default)]
 pub(super) struct Ranges {
     /// The end of each range, by its start. No two touch.
     ends: BTreeMap<usize, usize>,
+    /// The logarithm of each range's length, and its start. A search thus skips the slivers that alignment leaves.
+    by_size: BTreeSet<(u32, usize)>,
 }
 
 impl Ranges {
@@ -40,10 +42,17 @@ impl Ranges {
 
     /// The lowest aligned offset, from `from` on, at which `len` offsets in a row are in the set.
     pub fn first_fit(&self, from: usize, len: usize, align: usize) -> Option<usize> {
-        self.after(from).find_map(|range| {
+        let fit = |range: Range<usize>| {
             let start = range.start.max(from).checked_next_multiple_of(align)?;
             (start.checked_add(len)? <= range.end).then_some(start)
-        })
+        };
+        let first_of = |size: u32| {
+            let mut starts = self.by_size.range((size, from)..(size + 1, 0));
+            starts.find_map(|&(_, start)| fit(start..self.ends[&start]))
+        };
+        self.around(from)
+            .and_then(fit)
+            .or_else(|| (len.max(1).ilog2()..usize::BITS).filter_map(first_of).min())
     }
 
     pub fn longest(&self) -> usize {
@@ -60,18 +69,31 @@ impl Ranges {
             .checked_sub(1)
             .and_then(|before| self.around(before))
             .map_or(range.start, |r| r.start);
-        let end = self.ends.remove(&range.end).unwrap_or(range.end);
-        self.ends.insert(start, end);
+        let end = self.take(range.end).unwrap_or(range.end);
+        self.take(start);
+        self.put(start..end);
     }
 
     pub fn remove(&mut self, range: Range<usize>) {
         for part in self.present(range) {
             let whole = self.around(part.start).unwrap();
-            self.ends.remove(&whole.start);
-            let rest = [whole.start..part.start, part.end..whole.end];
-            self.ends
-                .extend(rest.into_iter().filter(|rest| !rest.is_empty()).map(|rest| (rest.start, rest.end)));
+            self.take(whole.start);
+            self.put(whole.start..part.start);
+            self.put(part.end..whole.end);
         }
+    }
+
+    /// Adds a range that touches no other.
+    fn put(&mut self, range: Range<usize>) {
+        if !range.is_empty() {
+            self.ends.insert(range.start, range.end);
+            self.by_size.insert((range.len().ilog2(), range.start));
+        }
+    }
+
+    /// Removes the range that begins at `start`, if one does, and gives its end.
+    fn take(&mut self, start: usize) -> Option<usize> {
+        self.ends.remove(&start).inspect(|end| _ = self.by_size.remove(&((end - start).ilog2(), start)))
     }
 }
 

@@ -39,7 +39,12 @@ impl Members {
             world,
         });
         let mut tables = pe.tables.0.lock();
-        tables.retain(|members| members.strong_count() > 0);
+        if tables.len() == tables.capacity() {
+            // Leaving room for as many again keeps the cost of these sweeps constant for each team.
+            tables.retain(|members| members.strong_count() > 0);
+            let live = tables.len();
+            tables.reserve(live);
+        }
         tables.push(Arc::downgrade(&members));
         members.fill_tables();
         members
