@@ -2,8 +2,8 @@
 //!
 //! From the bottom up: `settings`, `boot` and `launch` start PEs; `memory` is the symmetric heap; `net` reaches other
 //! nodes; `pe` ties those together and waits; `copy` shares large copies among cores; `mail` carries notes; `report`
-//! explains failures; `team` agrees; and `array` is the safe API. [`support`] is what the other crates of the workspace
-//! build on, and [`raw`] is the unsafe layer under the OpenSHMEM library.
+//! explains failures; `team` agrees; and `array` is the safe API. `support` is what the other crates of the workspace
+//! build on, and `raw` is the unsafe layer under the OpenSHMEM library.
 
 #[cfg(not(all(
     target_os = "linux",
@@ -26,11 +26,13 @@ mod memory;
 mod net;
 mod os;
 mod pe;
+#[doc(hidden)]
 pub mod raw;
 mod report;
 mod settings;
 #[cfg(feature = "sim")]
 pub mod sim;
+#[doc(hidden)]
 pub mod support;
 mod sync;
 mod team;

@@ -1,9 +1,13 @@
 //! Bytes that another thread, process or network adapter may be writing.
 //!
-//! No reference is ever made to such bytes. A scalar of 1, 2, 4 or 8 bytes is moved by a relaxed atomic. Anything
+//! No plain reference is made to such bytes. A scalar of 1, 2, 4 or 8 bytes is moved by a relaxed atomic. Anything
 //! longer goes through [`copy`], which the optimiser cannot see into, so it can neither repeat a read nor assume that
 //! two reads agree. Rust has no formal model of such a copy. On every machine that we know, a race leaves arbitrary
 //! bits in the raced bytes, and `Pod` makes any bits a value.
+//!
+//! A scalar is loaded through an `&AtomicU64` or the like even when it comes from a `&T`. Nothing is written through
+//! that reference, but Stacked Borrows rejects it. Stable Rust has no atomic load from a raw pointer, and a volatile
+//! load would make a race undefined and keep a local value out of registers.
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
