@@ -4,9 +4,12 @@
 //! [`upc`] runs them on windows, beside algorithms that put and get directly. [`tuning`] chooses.
 #![forbid(unsafe_code)]
 
+mod algorithm;
+mod arguments;
 mod everyday;
 pub mod logp;
 mod messages;
+mod mode;
 mod movement;
 pub mod sparse;
 pub mod tuning;

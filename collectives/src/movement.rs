@@ -1,7 +1,7 @@
 //! The collectives that only move bytes, on this member's own buffers.
 
+use crate::algorithm::{Algorithm, Operation};
 use crate::messages::{Peers, all, block, board, rooted};
-use crate::tuning::{Algorithm, Operation};
 use pgas_runtime::support::{Link, MAX_POST, Sink, Source, join};
 
 /// What moves where.

@@ -1,13 +1,14 @@
 //! Collectives on ordinary values and slices.
 
-pub(crate) mod slices;
+mod slices;
 
+use crate::arguments::{check_len, check_root};
 use crate::messages::{Peers, all, reductions, rooted};
 use crate::movement::Movement;
 use bytemuck::Pod;
 use pgas_runtime::support::{self, MAX_POST, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
-use slices::{check_len, check_root, move_now};
+use slices::move_now;
 use std::slice::{from_mut, from_ref};
 
 mod sealed {

@@ -3,7 +3,7 @@
 
 use super::all::all_gather_ring;
 use super::{Peers, part, pieces};
-use crate::tuning::Algorithm;
+use crate::algorithm::Algorithm;
 use bytemuck::Pod;
 use pgas_runtime::support::{Doubling, Link, MAX_POST, Sink, Source, join};
 

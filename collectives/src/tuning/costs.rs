@@ -3,7 +3,7 @@
 use super::Algorithm::{self, *};
 use super::{Machine, Operation};
 use crate::messages::reductions::segment;
-use crate::upc::{InSync, Mode, OutSync};
+use crate::mode::{InSync, Mode, OutSync};
 use pgas_runtime::support::MAX_NOTE;
 
 /// A piece of the pipeline.

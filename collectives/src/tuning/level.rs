@@ -1,8 +1,7 @@
 //! What the runtime's ways of moving bytes cost, within a node or between nodes, given the model of that link. Times are
 //! in seconds.
 
-use crate::logp::{Estimate, Model, Row};
-use pgas_runtime::support::MAX_NOTE;
+use pgas_runtime::support::{Estimate, MAX_NOTE, Model, Row};
 use std::sync::LazyLock;
 
 /// Up to this size, the put and the signal of a measured message cross the network together. A longer put is

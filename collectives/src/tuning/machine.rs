@@ -1,8 +1,7 @@
 //! A team's shape and links, and the times of the patterns that algorithms are made of. Times are in seconds.
 
 use super::level::Level;
-use crate::logp::Model;
-use pgas_runtime::support::Link;
+use pgas_runtime::support::{Link, Model};
 
 /// Reading one more member's post, while others are being fetched.
 const POST: f64 = 15e-9;

@@ -2,7 +2,7 @@
 
 use super::Algorithm::{self, *};
 use super::Operation;
-use crate::upc::{InSync, Mode, OutSync};
+use crate::mode::{InSync, Mode, OutSync};
 use pgas_runtime::support::MAX_POST;
 
 /// Up to these sizes a block is *short*: its sender can leave it in the receiver's mailbox and go on.

@@ -28,21 +28,20 @@
 
 mod elementwise;
 mod frame;
-mod mode;
 mod moves;
 mod operator;
 mod ordered;
 mod quick;
 
-pub use mode::{
+pub use crate::mode::{
     IN_ALLSYNC, IN_MYSYNC, IN_NOSYNC, InSync, Mode, OUT_ALLSYNC, OUT_MYSYNC, OUT_NOSYNC, OutSync,
 };
 pub use operator::{Add, And, Func, LogAnd, LogOr, Max, Min, Mult, NonCommFunc, Operator, Or, Xor};
 
-use crate::everyday::slices::check_root;
+use crate::algorithm::Operation;
+use crate::arguments::check_root;
 use crate::messages::reductions;
 use crate::movement::Movement;
-use crate::tuning::Operation;
 use bytemuck::Pod;
 use frame::{check_apart, check_span, execute};
 use ordered::Run;

@@ -1,4 +1,4 @@
-//! The sync modes.
+//! The sync modes of the collectives on windows. `upc` exports and obeys them, and `tuning` counts their cost.
 
 use std::fmt;
 use std::ops::BitOr;
@@ -67,7 +67,7 @@ impl Mode {
         3 * self.entry as u64 + self.exit as u64
     }
 
-    pub(super) fn from_code(code: u64) -> Self {
+    pub(crate) fn from_code(code: u64) -> Self {
         [IN_NOSYNC, IN_MYSYNC, IN_ALLSYNC][code as usize / 3 % 3]
             | [OUT_NOSYNC, OUT_MYSYNC, OUT_ALLSYNC][code as usize % 3]
     }
