@@ -1,6 +1,6 @@
 //! Atomic memory operations. Values are zero-extended bits.
 
-use crate::contexts::ContextHandle;
+use crate::objects::ContextHandle;
 use crate::routine::{Operation, Routine};
 use crate::transfers::route;
 use pgas_runtime::raw::{Stream, Target, Update, Word};

@@ -3,15 +3,14 @@
 //! An active set becomes a team of the runtime the first time that it is used, and stays one. So `pSync` and `pWrk` are
 //! never touched, and a program that reuses them too early comes to no harm.
 
-use crate::library::{Library, library, lock};
-use crate::routine::Routine;
-use crate::teams::{TeamHandle, status};
+use crate::library::{Library, library};
+use crate::mutex::lock;
+use crate::objects::{SetKey, TeamHandle};
+use crate::routine::{Routine, status};
 use pgas::Team;
 use pgas_runtime::support::{self, Call};
-use std::collections::HashMap;
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Mutex;
 
 #[repr(C)]
 pub struct Group {
@@ -21,22 +20,6 @@ pub struct Group {
     log_stride: c_int,
     size: c_int,
     pub is_active_set: bool,
-}
-
-/// A set's start, stride and size, and what tells apart the collectives that may run on it at once.
-type Key = ([usize; 3], usize);
-
-#[derive(Default)]
-pub struct ActiveSets {
-    teams: Mutex<HashMap<Key, Arc<OnceLock<Mutex<Team>>>>>,
-    concurrent: AtomicBool,
-}
-
-impl ActiveSets {
-    /// Whether threads may run collectives on one set at once, each with its own `pSync`. All PEs say the same.
-    pub fn set_concurrent(&self, concurrent: bool) {
-        self.concurrent.store(concurrent, Relaxed);
-    }
 }
 
 /// Has members compare the program's call, and reports show it for the runtime's collectives that follow. Its text
@@ -65,7 +48,7 @@ impl Group {
             None => self.team,
             Some(key) if key == ([0, 1, library.teams.world.handle.size()], 0) => TeamHandle::WORLD,
             Some(key @ (triplet, name)) => {
-                let set = lock(&library.active_sets.teams).entry(key).or_default().clone();
+                let set = library.active_sets.team(key);
                 on(set.get_or_init(|| match library.job.team(call, triplet, name as u64) {
                     Ok(team) => Mutex::new(team),
                     Err(error) => library.fail(routine, format_args!("{error}")),
@@ -77,7 +60,7 @@ impl Group {
     }
 
     /// Checks an active set.
-    fn key(&self, library: &Library, routine: Routine) -> Key {
+    fn key(&self, library: &Library, routine: Routine) -> SetKey {
         let Self { start, log_stride, size, .. } = *self;
         let refuse = |why: &str| -> ! {
             let set = format!("PE_start = {start}, logPE_stride = {log_stride}, PE_size = {size}");
@@ -96,7 +79,7 @@ impl Group {
         if distance >> shift >= size || distance & (stride - 1) != 0 {
             refuse("does not include this PE");
         }
-        let concurrent = library.active_sets.concurrent.load(Relaxed) && size > 1;
+        let concurrent = library.active_sets.are_concurrent() && size > 1;
         ([start, stride, size], if concurrent { library.offset(routine, "pSync", self.sync, 1) } else { 0 })
     }
 }

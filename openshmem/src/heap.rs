@@ -1,26 +1,15 @@
 //! `shmem_malloc` and its kin, and pointers to other PEs' memory.
 
 use crate::groups::name;
-use crate::library::{Library, if_open, library, lock};
+use crate::library::{Library, if_open, library};
+use crate::mutex::lock;
+use crate::objects::TeamHandle;
 use crate::routine::{Routine, name_of};
-use crate::teams::TeamHandle;
 use pgas::Team;
 use pgas_runtime::call;
 use pgas_runtime::raw::Allocation;
-use std::collections::HashMap;
 use std::ffi::c_int;
 use std::ptr::null_mut;
-use std::sync::Mutex;
-
-/// The blocks that the program holds, by address.
-#[derive(Default)]
-pub struct Heap(Mutex<HashMap<usize, Allocation>>);
-
-impl Heap {
-    pub fn clear(&self) {
-        lock(&self.0).clear();
-    }
-}
 
 impl Library {
     /// Part of a collective. Null if any PE lacks the memory.
@@ -39,8 +28,7 @@ impl Library {
         };
         match outcome {
             Ok(block) => {
-                let address: *mut u8 = block.bytes().cast();
-                lock(&self.heap.0).insert(address.addr(), block);
+                let address = self.blocks.add(block);
                 if self.debug {
                     eprintln!("pgas: PE {}: {routine} gives {size} bytes at {address:p}", self.rank);
                 }
@@ -58,9 +46,7 @@ impl Library {
 
     /// The offset and the length of the block at `address`.
     fn block(&self, routine: Routine, address: *mut u8) -> (usize, usize) {
-        let found =
-            lock(&self.heap.0).get(&address.addr()).map(|block| (block.offset(), block.bytes().len()));
-        found.unwrap_or_else(|| {
+        self.blocks.find(address).unwrap_or_else(|| {
             self.fail(
                 routine,
                 format_args!("{address:p} is not a block of the symmetric heap, or has been freed"),
@@ -70,7 +56,7 @@ impl Library {
 
     /// Part of a collective.
     fn free(&self, world: &mut Team, address: *mut u8) {
-        let block = lock(&self.heap.0).remove(&address.addr());
+        let block = self.blocks.remove(address);
         // The barrier completes what is on its way to the block, and tells the others that it is retired.
         drop(block);
         world.barrier();

@@ -19,6 +19,8 @@ mod heap;
 mod library;
 mod life;
 mod locks;
+mod mutex;
+mod objects;
 mod reductions;
 mod routine;
 mod splits;

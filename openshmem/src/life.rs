@@ -1,36 +1,32 @@
 //! Starting and ending: `shmem_init`, `shmem_finalize`, `shmem_global_exit`, `exit` and `fork`.
 
-use crate::contexts::Context;
 use crate::environment::Environment;
 use crate::groups::name;
-use crate::library::{Library, if_open, lock, set_open};
+use crate::library::{
+    Library, begin_global_exit, die, end_if_exiting, exit_status, flush, for_query, for_restart, has_started,
+    if_open, install, ours, set_open,
+};
+use crate::mutex::lock;
+use crate::objects::{Context, Teams};
 use crate::routine::Routine;
-use crate::teams::Teams;
 use pgas::Collectives;
 use pgas_runtime::call;
 use pgas_runtime::raw::{self, Job};
 use std::ffi::{c_int, c_void};
-use std::io::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 
 const THREAD_MULTIPLE: c_int = 3;
 
-/// The library and its process, from the first initialisation on.
-static STARTED: OnceLock<(Library, u32)> = OnceLock::new();
 /// How many initialisations have not been finalised.
 static DEPTH: Mutex<usize> = Mutex::new(0);
 static THREAD_LEVEL: AtomicI32 = AtomicI32::new(0);
-/// The argument of `shmem_global_exit`, while the exit handlers run.
-static GLOBAL_EXIT: OnceLock<c_int> = OnceLock::new();
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
-
 /// Runs when the library is loaded.
 #[unsafe(no_mangle)]
 extern "C" fn pgas_shmem_load() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
     extern "C" fn in_child() {
         set_open(None);
     }
@@ -46,44 +42,33 @@ extern "C" fn pgas_shmem_load() {
     }
 }
 
-fn flush() {
-    // SAFETY: any thread may flush. Standard output comes first, because another stream may be locked for good.
-    unsafe {
-        libc::fflush(stdout);
-        libc::fflush(std::ptr::null_mut());
-    }
-}
-
 fn start() -> Option<&'static Library> {
     // SAFETY: `pgas_shmem_load` has guarded forks, and the manual forbids other threads to write globals now.
     let (job, mut world) = unsafe { Job::start(flush, exiting) }?;
     let environment = Environment::read(job.heap_cap()).unwrap_or_else(|mistake| job.end(1, &mistake));
     let shared = world.split_by_node().unwrap_or_else(|error| job.end(1, &error.to_string()));
     environment.report(&world, &shared);
-    let library = Library {
+    Some(install(Library {
         job,
         rank: world.rank(),
         default: Context::of_all_threads(&world),
         contexts: Default::default(),
         teams: Teams::new(world, shared),
         active_sets: Default::default(),
-        heap: Default::default(),
+        blocks: Default::default(),
         debug: environment.debug,
-    };
-    let (library, _) = STARTED.get_or_init(|| (library, std::process::id()));
-    set_open(Some(library));
-    Some(library)
+    }))
 }
 
 /// Opens the library after the last `shmem_finalize`, without whatever the program had made.
 fn restart(routine: Routine) -> &'static Library {
-    let library = ours().filter(|_| GLOBAL_EXIT.get().is_none()).unwrap_or_else(|| refuse(routine));
+    let library = for_restart(routine);
     if let Err(error) = library.job.resume() {
         die(&format!("PE {}: {routine} was called after shmem_finalize: {error}", library.rank));
     }
     library.contexts.clear();
     library.teams.clear();
-    library.heap.clear();
+    library.blocks.clear();
     THREAD_LEVEL.store(0, Relaxed);
     set_open(Some(library));
     library
@@ -92,7 +77,7 @@ fn restart(routine: Routine) -> &'static Library {
 #[unsafe(no_mangle)]
 extern "C" fn pgas_shmem_init(routine: Routine, requested: c_int, provided: Option<&mut c_int>) -> c_int {
     let mut depth = lock(&DEPTH);
-    let started = || if STARTED.get().is_some() { Some(restart(routine)) } else { start() };
+    let started = || if has_started() { Some(restart(routine)) } else { start() };
     let Some(library) = if_open().or_else(started) else { return -1 };
     *depth += 1;
     let requested = requested.clamp(0, THREAD_MULTIPLE);
@@ -130,34 +115,9 @@ fn finalize(library: &Library, is_last: bool) {
 
 #[unsafe(no_mangle)]
 extern "C" fn pgas_shmem_global_exit(status: c_int) -> ! {
-    if let Some(library) = ours().filter(|_| if_open().is_some() || GLOBAL_EXIT.get().is_some()) {
-        if GLOBAL_EXIT.set(status).is_err() {
-            end_if_exiting(library);
-        }
-        set_open(None);
-    }
+    begin_global_exit(status);
     // SAFETY: only the first thread to get here exits. That runs the program's handlers, and then `exiting`.
     unsafe { libc::exit(status) }
-}
-
-/// The library, unless it has not started or this is a forked child.
-fn ours() -> Option<&'static Library> {
-    STARTED.get().filter(|(_, process)| *process == std::process::id()).map(|(library, _)| library)
-}
-
-/// An exit status has 8 bits, and a failure must not wrap round to success.
-fn exit_status(status: c_int) -> u8 {
-    (status as u8).max((status != 0).into())
-}
-
-fn end_if_exiting(library: &Library) {
-    match GLOBAL_EXIT.get() {
-        None => {}
-        Some(0) => library.job.end(0, ""),
-        Some(&status) => library
-            .job
-            .end(exit_status(status), &format!("PE {} called shmem_global_exit({status})", library.rank)),
-    }
 }
 
 /// Finalises a program that has not, as `start_pes` promises. A PE that fails must not wait for the others.
@@ -174,29 +134,6 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
         finalize(library, true);
     }
     library.job.retire();
-}
-
-/// Ends the process, because `routine` has been called while the library is closed.
-#[cold]
-#[inline(never)]
-pub fn refuse(routine: Routine) -> ! {
-    let Some((library, _)) = STARTED.get() else { die(&format!("{routine} was called before shmem_init")) };
-    ours().into_iter().for_each(end_if_exiting);
-    let when = if ours().is_some() { "after shmem_finalize" } else { "in a forked child, which is not a PE" };
-    die(&format!("PE {}: {routine} was called {when}", library.rank))
-}
-
-fn die(report: &str) -> ! {
-    flush();
-    let _ = std::io::stderr().write_all(format!("pgas: {report}\n").as_bytes());
-    // SAFETY: `_exit` has no precondition. This may be inside an exit handler, where `exit` is not allowed.
-    unsafe { libc::_exit(1) }
-}
-
-/// The library for a query, which may come after `shmem_finalize`.
-#[inline]
-pub fn for_query(routine: Routine) -> &'static Library {
-    STARTED.get().map_or_else(|| refuse(routine), |(library, _)| library)
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,7 @@
-//! What an entry point says of itself.
+//! What an entry point says of itself, and the status that it returns.
 
 use pgas_runtime::raw::Completion;
+use std::ffi::c_int;
 use std::fmt;
 
 /// One routine of the C API, in one register.
@@ -56,6 +57,11 @@ pub fn name_of(name: u64) -> &'static str {
         let start = (&raw const pgas_shmem_names).add(name as usize >> 8);
         str::from_utf8_unchecked(std::slice::from_raw_parts(start, name as usize & 0xff))
     }
+}
+
+/// What a routine returns: 0 for success.
+pub fn status(succeeded: bool) -> c_int {
+    if succeeded { 0 } else { -1 }
 }
 
 impl Routine {

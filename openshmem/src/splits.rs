@@ -1,9 +1,10 @@
 //! Making teams from teams.
 
 use crate::groups::name;
-use crate::library::{Library, library, lock};
-use crate::routine::Routine;
-use crate::teams::{Config, Entry, NUM_CONTEXTS, TeamHandle, status};
+use crate::library::{Library, library};
+use crate::mutex::lock;
+use crate::objects::{Config, Entry, NUM_CONTEXTS, TeamHandle};
+use crate::routine::{Routine, status};
 use pgas::{Collectives, Team};
 use pgas_runtime::call;
 use std::ffi::{c_int, c_long};

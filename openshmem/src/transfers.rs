@@ -1,7 +1,7 @@
 //! Puts and gets: plain, strided and with a signal.
 
-use crate::contexts::ContextHandle;
 use crate::library::{Library, library};
+use crate::objects::ContextHandle;
 use crate::routine::Routine;
 use pgas_runtime::raw::{Blocks, Stream, Target, Update, Word};
 use std::ffi::c_int;

@@ -1,16 +1,18 @@
-//! The state of the library, and the checks that every routine makes.
+//! What a running library owns, and the checks that every routine makes.
 
-use crate::contexts::{Context, Contexts};
-use crate::groups::ActiveSets;
-use crate::heap::Heap;
-use crate::life;
+mod handles;
+mod state;
+
+pub use state::{
+    begin_global_exit, die, end_if_exiting, exit_status, flush, for_query, for_restart, has_started, if_open,
+    install, library, ours, set_open,
+};
+
+use crate::objects::{ActiveSets, Blocks, Context, Contexts, Teams};
 use crate::routine::Routine;
-use crate::teams::Teams;
 use pgas_runtime::raw::{Job, Stream};
 use std::ffi::c_int;
 use std::fmt::Arguments;
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Library {
     pub job: Job,
@@ -20,36 +22,9 @@ pub struct Library {
     pub contexts: Contexts,
     pub teams: Teams,
     pub active_sets: ActiveSets,
-    pub heap: Heap,
+    pub blocks: Blocks,
     /// Whether `SHMEM_DEBUG` is set.
     pub debug: bool,
-}
-
-/// Null unless the routines may be called.
-static OPEN: AtomicPtr<Library> = AtomicPtr::new(std::ptr::null_mut());
-
-/// Lets the routines be called, or stops that.
-pub fn set_open(library: Option<&'static Library>) {
-    // Pairs with the Acquire in `if_open`.
-    OPEN.store(library.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Ordering::Release);
-}
-
-#[inline(always)]
-pub fn if_open() -> Option<&'static Library> {
-    // SAFETY: it is null, or came from a static reference.
-    unsafe { OPEN.load(Ordering::Acquire).as_ref() }
-}
-
-/// The library, or the end of the process.
-#[inline(always)]
-pub fn library(routine: Routine) -> &'static Library {
-    if_open().unwrap_or_else(|| life::refuse(routine))
-}
-
-/// A panic ends the job, so poison means nothing.
-#[inline]
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Library {
