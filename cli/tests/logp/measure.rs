@@ -93,6 +93,31 @@ fn a_passing_disturbance_leaves_no_spike() {
 }
 
 #[test]
+fn each_size_is_reported_once_as_the_model_has_it() {
+    static SEEN: AtomicUsize = AtomicUsize::new(0);
+    let gap = |bytes| {
+        let is_hit = bytes == 1024 + ENVELOPE && SEEN.fetch_add(1, Relaxed) < 16;
+        straight(bytes) + if is_hit { 20_000 } else { 0 }
+    };
+    for flood in [false, true] {
+        SEEN.store(0, Relaxed);
+        let mut options = Options::default();
+        (options.max_size, options.flood) = (4096, flood);
+        let network = Network { latency: LATENCY, overhead: OVERHEAD, gap, hostile: false };
+        let runs = Sim { network, software: true, ..Sim::new(2, 1, 1) }.run(|world, probe| {
+            let mut reports = Vec::new();
+            let record = |progress| reports.push((progress, probe.traffic().messages));
+            (logp::measure_with_progress(world, [0, 1], &options, record).unwrap(), reports)
+        });
+        let (model, reports) = runs.unwrap().remove(0);
+        assert_eq!(reports.iter().map(|(progress, _)| progress.row).collect::<Vec<_>>(), model.rows());
+        assert!(reports.is_sorted_by_key(|(progress, _)| progress.done));
+        let [first, last] = [0, reports.len() - 1].map(|index| reports[index].1);
+        assert!(first < last, "the reports came only at the end");
+    }
+}
+
+#[test]
 fn the_range_extends_while_the_link_is_still_speeding_up() {
     let last = |gap| *sizes(&simulate(gap, |options| options.max_size = 64 << 10)).last().unwrap();
     assert_eq!(last(straight), 64 << 10);

@@ -37,7 +37,7 @@ use wire::Wire;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The size that has just been measured.
+    /// The size that has just been finished, as the model will have it.
     pub row: Row,
     /// L, in seconds.
     pub latency: f64,
@@ -55,7 +55,7 @@ pub fn measure(team: &mut Team, pes: [usize; 2], options: &Options) -> Result<Mo
     measure_with_progress(team, pes, options, |_| ())
 }
 
-/// As [`measure`], and on `pes[0]` calls `progress` after each size. Collective.
+/// As [`measure`], and on `pes[0]` calls `progress` once for each size, from the smallest up. Collective.
 ///
 /// ```
 /// use pgas::logp::{self, Options, Progress};

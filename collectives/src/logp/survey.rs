@@ -2,6 +2,11 @@
 //!
 //! Only g(0) needs a saturated link. With RTT(m) for a message and an empty reply, L = RTT(0) / 2 - g(0), and
 //! g(m) = RTT(m) - RTT(0) + g(0).
+//!
+//! The survey makes one pass from the smallest size up. It measures the next size that doubling gives, and then sizes
+//! within that step where the curve has bent. The rows below the step then have their last neighbours, so it settles
+//! them: each is measured again if it stands out, flooded if that is asked for, and reported. A row never changes after
+//! its report.
 
 use super::timer::{SHORTEST, SMALL, Timer};
 use super::wire::Wire;
@@ -13,7 +18,10 @@ struct Survey<'w, 'a> {
     timer: Timer<'w, 'a>,
     options: &'w Options,
     progress: &'w mut dyn FnMut(Progress),
-    done: f64,
+    /// The sizes from 0 to the greatest of the options, by doubling.
+    plan: Vec<usize>,
+    /// How many of `rows` have been reported.
+    settled: usize,
     /// What interruptions make of a round trip.
     slowdown: f64,
     /// g(0), and RTT(0) without interruptions.
@@ -42,15 +50,30 @@ pub(super) fn run(
     let mut timer = Timer::new(wire, options);
     let (least_gap, least_trip) = (timer.saturate(options.gap_size), Estimate::default());
     let slowdown = timer.slowdown();
-    let mut survey =
-        Survey { timer, options, progress, done: 0.0, slowdown, least_gap, least_trip, rows: Vec::new() };
-    survey.double();
-    survey.extend();
-    survey.refine();
-    survey.confirm_spikes();
-    if options.flood {
-        survey.flood();
+    let Options { min_size, max_size, .. } = *options;
+    let doubling = std::iter::successors(Some(min_size.max(1)), |size| Some(2 * size));
+    let plan =
+        [0].into_iter().chain(doubling.take_while(|&size| size < max_size)).chain([max_size]).collect();
+    let mut survey = Survey {
+        timer,
+        options,
+        progress,
+        plan,
+        settled: 0,
+        slowdown,
+        least_gap,
+        least_trip,
+        rows: Vec::new(),
+    };
+    let mut doubled = Vec::new();
+    while let Some(bytes) = survey.next_size(&doubled) {
+        let index = survey.rows.len();
+        survey.insert(index, bytes);
+        doubled.push(survey.rows[index]);
+        survey.refine(index);
+        survey.settle(index.saturating_sub(1));
     }
+    survey.settle(survey.rows.len());
     Model::new(&format!("pgas.{:?}.{:?}", options.send, options.receive), survey.latency(), survey.rows)
 }
 
@@ -59,15 +82,8 @@ impl Survey<'_, '_> {
         rounded((self.slowdown * self.least_trip.mean / 2.0 - self.least_gap).max(0.0))
     }
 
-    /// Reports the row at `index`. The stages are doubling, refining and flooding, and `stages` of them are over.
-    fn report(&mut self, index: usize, stages: f64) {
-        self.done = self.done.max(stages / if self.options.flood { 3.0 } else { 2.0 });
-        let progress = Progress { row: self.rows[index], latency: self.latency(), done: self.done };
-        (self.progress)(progress);
-    }
-
     /// Measures a size, which becomes the row at `index`.
-    fn insert(&mut self, index: usize, bytes: usize, stages: f64) {
+    fn insert(&mut self, index: usize, bytes: usize) {
         let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let (least_gap, Estimate { mean: least, min: shortest, .. }) = (self.least_gap, self.least_trip);
         let slowdown = self.slowdown;
@@ -85,42 +101,27 @@ impl Survey<'_, '_> {
         });
         let gap = rounded(gap(trip.mean));
         self.rows.insert(index, Row { timestamp, bytes, send_overhead, receive_overhead, gap });
-        self.report(index, stages);
     }
 
-    fn double(&mut self) {
-        let Options { min_size, max_size, .. } = *self.options;
-        let doubling = std::iter::successors(Some(min_size.max(1)), |size| Some(2 * size));
-        let sizes: Vec<usize> =
-            [0].into_iter().chain(doubling.take_while(|&size| size < max_size)).chain([max_size]).collect();
-        for (index, &bytes) in sizes.iter().enumerate() {
-            self.insert(index, bytes, (index + 1) as f64 / sizes.len() as f64);
-        }
+    /// The size that follows the rows `doubled`. Beyond the plan, doubling goes on while the link has not shown its full
+    /// speed.
+    fn next_size(&self, doubled: &[Row]) -> Option<usize> {
+        self.plan.get(doubled.len()).copied().or_else(|| {
+            let (&Row { bytes, gap, .. }, line) = doubled.last().zip(predicted(doubled, |row| row.gap))?;
+            (bytes < self.options.buffer_len() && gap < line * (1.0 - self.options.epsilon))
+                .then(|| 2 * bytes)
+        })
     }
 
-    /// Goes on doubling while the link has not shown its full speed.
-    fn extend(&mut self) {
-        while let Some(&Row { bytes, gap, .. }) = self.rows.last()
-            && bytes < self.options.buffer_len()
-            && predicted(&self.rows, |row| row.gap)
-                .is_some_and(|line| gap < line * (1.0 - self.options.epsilon))
-        {
-            self.insert(self.rows.len(), 2 * bytes, 1.0);
-        }
-    }
-
-    /// Halves each step at whose end the curve has bent, until the bend is pinned down.
-    fn refine(&mut self) {
-        let mut index = 2;
-        while index < self.rows.len() && self.rows.len() < Model::MAX_ROWS {
+    /// From the row at `index` on, halves each step at whose end the curve has bent, until the bend is pinned down.
+    fn refine(&mut self, mut index: usize) {
+        // Doubling gives at most one more size for each bit.
+        let room = Model::MAX_ROWS - usize::BITS as usize;
+        while (2..self.rows.len()).contains(&index) && self.rows.len() < room {
             let (below, bytes) = (self.rows[index - 1].bytes, self.rows[index].bytes);
             let is_wide = (bytes - below) as f64 > (self.options.epsilon * bytes as f64).max(32.0);
             if is_wide && self.has_bent(&self.rows[..=index]) {
-                self.insert(
-                    index,
-                    below.midpoint(bytes) / 4 * 4,
-                    1.0 + index as f64 / self.rows.len() as f64,
-                );
+                self.insert(index, below.midpoint(bytes) / 4 * 4);
             } else {
                 index += 1;
             }
@@ -143,23 +144,30 @@ impl Survey<'_, '_> {
             || is_off(|row| row.gap, None)
     }
 
-    /// Measures again each size that is slower than both of its neighbours: a disturbance can outlast all of its timings.
-    fn confirm_spikes(&mut self) {
-        for index in 1..self.rows.len() - 1 {
-            let [before, row, after] = [index - 1, index, index + 1].map(|index| self.rows[index]);
-            let usual = before.gap.max(after.gap);
-            if row.gap - usual > (self.options.max_difference * usual).max(self.timer.clock_cost) {
-                self.rows.remove(index);
-                self.insert(index, row.bytes, 1.0);
-            }
-        }
+    /// Whether the row at `index` is slower than both of its neighbours: a disturbance can outlast all of its timings.
+    fn is_spike(&self, index: usize) -> bool {
+        let Some([before, row, after]) = self.rows.get(index.saturating_sub(1)..=index + 1) else {
+            return false;
+        };
+        let usual = before.gap.max(after.gap);
+        row.gap - usual > (self.options.max_difference * usual).max(self.timer.clock_cost)
     }
 
-    fn flood(&mut self) {
-        for index in 0..self.rows.len() {
-            let bytes = if index == 0 { self.options.gap_size } else { self.rows[index].bytes };
-            self.rows[index].gap = rounded(self.timer.saturate(bytes));
-            self.report(index, 2.0 + (index + 1) as f64 / self.rows.len() as f64);
+    /// Gives the rows before `end` their last values, and reports those that have not been.
+    fn settle(&mut self, end: usize) {
+        for index in std::mem::replace(&mut self.settled, end)..end {
+            let bytes = self.rows[index].bytes;
+            if self.is_spike(index) {
+                self.rows.remove(index);
+                self.insert(index, bytes);
+            }
+            if self.options.flood {
+                self.rows[index].gap =
+                    rounded(self.timer.saturate(if index == 0 { self.options.gap_size } else { bytes }));
+            }
+            let done = self.plan.partition_point(|&size| size <= bytes) as f64 / self.plan.len() as f64;
+            let progress = Progress { row: self.rows[index], latency: self.latency(), done };
+            (self.progress)(progress);
         }
     }
 }
