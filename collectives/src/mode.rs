@@ -18,7 +18,12 @@ pub enum InSync {
 /// When a member may return from a collective. See [`Mode`] for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum OutSync {
-    /// At once. Neither use the results nor change the sources before the team's next barrier.
+    /// Without waiting for the other members to enter. Neither use the results nor change the sources before the team's
+    /// next barrier.
+    ///
+    /// The call can still take time. It first finishes the team's pending collective, if there is one, and unless the IN
+    /// half is NOSYNC it completes this PE's earlier puts and atomics. It then does all that it can do without waiting
+    /// for a member, which may be the whole transfer.
     No,
     /// Once all reads and writes of its own data are over.
     My,

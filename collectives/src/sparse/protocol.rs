@@ -4,7 +4,11 @@ use super::notice::{Combine, LETTER, Message, Notice};
 use super::{bruck, choice, counts, nbx};
 use pgas_runtime::support::Link;
 
-/// How the members of a sparse exchange learn who sends to them. It changes the cost, and never the result.
+/// How the members of a sparse exchange learn who sends to them. It changes the cost, and never what is delivered.
+///
+/// In [`reduce_scatter`](super::reduce_scatter) it also changes how the operands are grouped, though not their order. So
+/// a sum of floats may round differently from one protocol to another, and under `Auto` from one layout of PEs to
+/// another.
 ///
 /// The costs below are for one of P members. Each message is sent once besides, unless Bruck's algorithm relays it.
 ///

@@ -3,9 +3,18 @@
 //! Every function is collective on `team`, and every member must give the same arguments. The team need not be the one
 //! that allocated the windows, as long as the members that hold data belong to both. A root is a rank in `team`.
 //!
-//! A buffer is a pair `(window, offset)`: the elements from that offset on, in each member's own part. The array's
-//! layout plays no role, except in [`reduce`] and [`prefix_reduce`], which go by global index. A *block* is `len`
-//! elements.
+//! <div class="warning">
+//!
+//! A buffer is a pair `(window, n)`, and `n` has two meanings:
+//!
+//! | In | `n` is | The buffer is |
+//! |---|---|---|
+//! | [`broadcast`], [`scatter`], [`gather`], [`gather_all`], [`exchange`], [`permute`], [`all_reduce`] | an **offset** | the elements from `n` on in each member's own part, whatever the array's layout |
+//! | [`reduce`], [`prefix_reduce`] | a **global index** | one run of the whole array, across the members |
+//!
+//! </div>
+//!
+//! A *block* is `len` elements.
 //!
 //! A bad argument is a panic on every member, before anything is written. A wrong mode gives stale data at worst.
 //!
@@ -106,6 +115,8 @@ fn check_and_move<T, const N: usize>(
 }
 
 /// Copies the block in the root's `src` to every member's `dst`, the root's included.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn broadcast<T: Pod>(
@@ -123,6 +134,8 @@ pub fn broadcast<T: Pod>(
 }
 
 /// Copies block `i` of the root's `src` to the `dst` of member `i`.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn scatter<T: Pod>(
@@ -140,6 +153,8 @@ pub fn scatter<T: Pod>(
 }
 
 /// Copies the block in the `src` of member `i` to block `i` of the root's `dst`.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn gather<T: Pod>(
@@ -158,6 +173,8 @@ pub fn gather<T: Pod>(
 }
 
 /// Copies the block in the `src` of member `i` to block `i` of every member's `dst`.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn gather_all<T: Pod>(
@@ -174,6 +191,8 @@ pub fn gather_all<T: Pod>(
 }
 
 /// Copies block `j` of the `src` of member `i` to block `i` of the `dst` of member `j`.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn exchange<T: Pod>(
@@ -190,6 +209,8 @@ pub fn exchange<T: Pod>(
 }
 
 /// Copies the block in the `src` of member `i` to the `dst` of member `perm[i]`. `perm` must name every rank once.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[track_caller]
 pub fn permute<T: Pod>(
     team: &mut Team,
@@ -223,6 +244,8 @@ pub fn permute<T: Pod>(
 
 /// Combines the members' `src` blocks element by element, in rank order, into every member's `dst`. `dst` may be
 /// exactly `src`. UPC lacks this one.
+///
+/// The numbers in `dst` and `src` are **offsets** in each member's part, not global indices.
 #[inline(always)]
 #[track_caller]
 pub fn all_reduce<T: Pod + Send + Sync, O: Operator<T>>(
@@ -298,6 +321,13 @@ fn check_runs_apart<T>(
 /// Combines the `len` elements of `src` from a global index on, and writes the result to the one element of `dst` at a
 /// global index. With no elements, nothing is written.
 ///
+/// <div class="warning">
+///
+/// The numbers in `dst` and `src` are **global indices**, not offsets as in the collectives that move blocks and in
+/// [`all_reduce`].
+///
+/// </div>
+///
 /// A [`NonCommFunc`] is applied in index order. A floating-point result is the same from run to run on the same layout.
 ///
 /// ```
@@ -337,6 +367,13 @@ pub fn reduce<T: Pod + Send + Sync, O: Operator<T>>(
 
 /// For each `i` below `len`, combines the first `i + 1` elements of `src` from a global index on, and writes the result
 /// to element `i` of `dst` from a global index on.
+///
+/// <div class="warning">
+///
+/// The numbers in `dst` and `src` are **global indices**, not offsets as in the collectives that move blocks and in
+/// [`all_reduce`].
+///
+/// </div>
 ///
 /// Each element of `dst` must be on the same PE as its element of `src`. The operator is applied in index order.
 #[track_caller]
