@@ -3,7 +3,7 @@
 use crate::model::{BLOCK, Case, Collective, linger, noise};
 use pgas::prelude::*;
 use pgas::upc::{self, *};
-use pgas_collectives::tuning::force;
+use pgas_collectives::tuning::{Algorithm, force};
 use pgas_runtime::sim::Sim;
 
 fn halves() -> impl Iterator<Item = (InSync, OutSync)> {
@@ -108,6 +108,7 @@ fn weak_modes_wait_less(world: &mut Team) {
         ([(); 2].map(|()| Case::array(world, 5000)), world.alloc_each(1).unwrap());
     let (dst, src, returned) = world.enter((dst.as_window(), src.as_window(), returned.as_atomics()));
     let (me, pes) = (world.rank(), world.size());
+    let broadcasts_by_tree = pes > 4 && world.split_by_node().unwrap().size() < pes;
     let others: Vec<usize> = (0..pes - 1).collect();
     for len in [1, 5000] {
         for (collective, entry) in Collective::ALL
@@ -125,25 +126,32 @@ fn weak_modes_wait_less(world: &mut Team) {
         let (to, from) = ((dst, 0), (src, 0));
         let has = |value: usize| assert_eq!(dst.get((me, len - 1)), value as u64);
         src.fill((me, 0), len + BLOCK, me as u64);
-        // With IN_NOSYNC, the data of a root that has not entered can be fetched.
+        // With IN_NOSYNC, the data of a root that has not entered can be fetched. More than 4 PEs on several nodes
+        // do that only if they are told to, since it would put all of the traffic on the root's link.
+        if broadcasts_by_tree {
+            force(world, Some(Algorithm::Direct));
+        }
         overtake(world, returned, &others, |world| {
             upc::broadcast(world, to, from, len, pes - 1, IN_NOSYNC | OUT_MYSYNC);
             has(pes - 1);
         });
+        force(world, None);
         // With MYSYNC, those who have no business with the late PE need not wait for it.
         let perm: Vec<usize> = (0..pes - 1).rev().chain([pes - 1]).collect();
         overtake(world, returned, &others, |world| {
             upc::permute(world, to, from, len, &perm, IN_MYSYNC | OUT_MYSYNC);
             has(perm[me]);
         });
-        overtake(world, returned, &[1], |world| {
-            upc::broadcast(world, to, from, len, 0, IN_MYSYNC | OUT_MYSYNC);
-            has(0);
-        });
+        for (root, entry) in [(0, IN_MYSYNC), (1, IN_NOSYNC)] {
+            overtake(world, returned, &[1 - root], |world| {
+                upc::broadcast(world, to, from, len, root, entry | OUT_MYSYNC);
+                has(root);
+            });
+        }
     }
 }
 
-#[pgas::test(pes = [3, 4])]
+#[pgas::test(pes = [3, 4, 5, 8])]
 fn a_weak_mode_lets_pes_return_before_a_late_one_enters(world: &mut Team) {
     weak_modes_wait_less(world);
 }
@@ -153,4 +161,11 @@ fn it_does_on_a_hostile_network() {
     (0..4).for_each(|seed| {
         _ = Sim::new(4, 1 + seed as usize / 2, seed).run(|world, _| weak_modes_wait_less(world)).unwrap()
     });
+}
+
+#[test]
+fn it_does_in_teams_that_are_large_enough_for_trees() {
+    for (seed, (pes, per_node)) in (0..).zip([(5, 1), (5, 5), (6, 2), (8, 1), (9, 3), (16, 5)]) {
+        Sim::new(pes, per_node, seed).run(|world, _| weak_modes_wait_less(world)).unwrap();
+    }
 }
