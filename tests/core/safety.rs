@@ -3,9 +3,9 @@
 use crate::panic_of;
 use pgas::prelude::*;
 use pgas::upc::{self, IN_ALLSYNC, OUT_NOSYNC};
+use pgas_collectives::tuning::{Algorithm, force};
 use pgas_runtime::sim::Sim;
 use std::mem::forget;
-use std::time::Duration;
 
 #[pgas::test(pes = [2], on = [one_node])]
 fn enter_on_a_twin_team_panics_and_ids_are_not_reused(world: &mut Team) -> pgas::Result<()> {
@@ -75,18 +75,50 @@ fn after_the_job_a_view_keeps_its_memory_and_remote_operations_panic() {
     }
 }
 
-#[pgas::test(pes = [3])]
-fn enter_waits_for_another_teams_pending_collective(world: &mut Team) -> pgas::Result<()> {
-    let (mut array, mut pair) = (world.alloc_each::<u64>(20_000)?, world.split_strided(0, 2, 2)?);
-    world.enter(array.as_local())[..10_000].fill(world.rank() as u64 + 1);
-    let window = world.enter(array.as_window());
+/// Has PEs 0 and 2 start a broadcast that is certain to be pending when the call returns on PE 0, since the root enters
+/// only after that. Says whether this PE then finds the right data: in a slice from `enter`, or after a bare barrier.
+fn finds_a_pending_broadcast_done(world: &mut Team, by_enter: bool) -> bool {
+    const LEN: usize = 250_000;
+    let (mut array, mut flags) =
+        (world.alloc_each::<u64>(2 * LEN).unwrap(), world.alloc_each::<u64>(1).unwrap());
+    let (me, mut pair) = (world.rank(), world.split_strided(0, 2, 2).unwrap());
+    world.enter(array.as_local())[..LEN].fill(me as u64 + 1);
+    let (window, has_returned) = world.enter((array.as_window(), flags.as_atomics()));
     if let Some(pair) = &mut pair {
-        (pair.rank() == 1).then(|| std::thread::sleep(Duration::from_millis(100)));
-        upc::broadcast(pair, (window, 10_000), (window, 0), 10_000, 1, IN_ALLSYNC | OUT_NOSYNC);
+        // A direct transfer is over in one step. A long pipeline takes many, so it can outlast a barrier.
+        force(pair, Some(Algorithm::Pipeline));
+        if me == 2 {
+            has_returned.wait_until(0, |flag| flag == 1);
+        }
+        upc::broadcast(pair, (window, LEN), (window, 0), LEN, 1, IN_ALLSYNC | OUT_NOSYNC);
+        if me == 0 {
+            has_returned.store((2, 0), 1);
+        }
     }
-    let expected = if pair.is_some() { 3 } else { 0 };
-    assert!(world.enter(array.as_local())[10_000..].iter().all(|&word| word == expected));
-    Ok(())
+    let mut found = vec![0; LEN];
+    if by_enter {
+        found.copy_from_slice(&world.enter(array.as_local())[LEN..]);
+    } else {
+        world.barrier();
+        window.get_slice((me, LEN), &mut found);
+    }
+    pair.iter_mut().for_each(Team::barrier);
+    found == vec![if pair.is_some() { 3 } else { 0 }; LEN]
+}
+
+#[pgas::test(pes = [3])]
+fn enter_waits_for_another_teams_pending_collective(world: &mut Team) {
+    assert!(finds_a_pending_broadcast_done(world, true));
+}
+
+#[test]
+fn it_does_where_a_bare_barrier_would_overtake_that_collective() {
+    let is_done = |seed, by_enter| {
+        let verdicts = Sim::new(3, 1, seed).run(|world, _| finds_a_pending_broadcast_done(world, by_enter));
+        verdicts.unwrap() == [true; 3]
+    };
+    assert!((0..8).all(|seed| is_done(seed, true)));
+    assert!(!(0..8).all(|seed| is_done(seed, false)), "no seed makes the race");
 }
 
 #[pgas::test(pes = [2], on = [all_network])]
