@@ -9,10 +9,8 @@ const FAILED_FORMULAS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAM
 pub fn parse(bytes: &[u8]) -> Result<Option<[u64; 2]>, String> {
     let text = String::from_utf8_lossy(bytes);
     let line = text.trim_start_matches('\u{feff}').trim();
-    let fault =
-        |cause: &str| Err(format!("{cause}, but found {:?}", line.chars().take(60).collect::<String>()));
     if line.contains('\r') || bytes.len() >= LONGEST {
-        return fault("expected a line that ends in LF or CRLF and is shorter than 1 MiB");
+        return fault("expected a line that ends in LF or CRLF and is shorter than 1 MiB", line);
     }
     let fields = first_two(line);
     let is_cell = |field| FAILED_FORMULAS.contains(&field) || id(field).is_some();
@@ -22,12 +20,17 @@ pub fn parse(bytes: &[u8]) -> Result<Option<[u64; 2]>, String> {
     };
     match fields.map(|two| two.map(id)) {
         Some([Some(_), Some(_)]) if groups_thousands(line) => {
-            fault("expected ids without commas in them, and one kind of separator between the columns")
+            fault("expected ids without commas in them, and one kind of separator between the columns", line)
         }
         Some([Some(from), Some(to)]) => Ok(Some([from, to])),
         _ if is_comment() || line.chars().all(is_separator) => Ok(None),
-        _ => fault("expected two vertex ids, in plain digits and below 2^64, or # before a comment"),
+        _ => fault("expected two vertex ids, in plain digits and below 2^64, or # before a comment", line),
     }
+}
+
+/// An error that quotes the start of `line`.
+pub fn fault<T>(expected: &str, line: &str) -> Result<T, String> {
+    Err(format!("{expected}, but found {:?}", line.chars().take(60).collect::<String>()))
 }
 
 /// A no-break space is none, since it groups the digits of one number.

@@ -2,10 +2,13 @@
 //!
 //!     PGAS_PES=4 cargo run --release --example bfs [FILE]
 //!
-//! FILE lists an edge on each line, as SNAP's data sets do. Without it, the graph is a Kronecker graph as in Graph500.
+//! FILE lists an edge on each line, as SNAP's data sets do, or is a sparse matrix in Matrix Market's format. Without it,
+//! the graph is a Kronecker graph as in Graph500.
+//!
 //! The aggregator deals the edges to their owners, each level is one sparse exchange, and Graph500's rules check the tree.
 
 mod edge_list;
+mod format;
 mod graph;
 mod kronecker;
 mod line;

@@ -2,6 +2,8 @@
 
 #[path = "../../examples/bfs/edge_list.rs"]
 mod edge_list;
+#[path = "../../examples/bfs/format.rs"]
+mod format;
 #[path = "../../examples/bfs/graph.rs"]
 mod graph;
 #[path = "../../examples/bfs/kronecker.rs"]
@@ -86,6 +88,59 @@ fn edge_lists_are_read_as_people_save_them(world: &mut Team) {
     }
     assert_eq!(read(world, b"# nothing\n").err().unwrap(), "there is no edge in it");
     assert!(edge_list::read(world, Path::new("no such file")).err().unwrap().starts_with("No such file"));
+}
+
+#[pgas::test(pes = [1, 3, 7], on = one_node)]
+fn a_header_or_a_size_line_is_no_edge(world: &mut Team) {
+    let texts = [
+        "%%MatrixMarket matrix coordinate pattern general\n3 5 2\n1 3\n2 5\n",
+        "%%MatrixMarket matrix coordinate real symmetric\r\n% by hand\r\n\r\n  5  5  2\r\n3 1 -1.5e3\r\n5 2 0",
+        "\u{feff}%%matrixmarket MATRIX Coordinate complex hermitian\n9 9 2\n3 1 1 2\n%\n5 2 0.5 -1\n\n",
+        "%MatrixMarket matrix coordinate integer skew-symmetric\n5\t5\t2\n3 1 7\n5 2 7\n",
+        "id_1,id_2\n1,3\n2,5\n",
+        "# roads\n\n\"From node\";\"To node\";km\r\n1;3;0,5\r\n2;5;7\r\n",
+        "\u{feff}source  target\n1 3\n2 5",
+    ];
+    for text in texts {
+        let graph = read(world, text.as_bytes()).unwrap();
+        check_search(world, &graph, &[[1, 3], [2, 5]]);
+    }
+    // Below a header, a line is an edge even if it could be the sizes.
+    let graph = read(world, b"from to\n3 2\n1 2\n1 3\n").unwrap();
+    check_search(world, &graph, &[[3, 2], [1, 2], [1, 3]]);
+}
+
+#[pgas::test(pes = [1, 4], on = one_node)]
+fn other_formats_and_damaged_files_are_refused(world: &mut Team) {
+    let matrix = |rest: &str| format!("%%MatrixMarket matrix coordinate pattern general\n%\n{rest}");
+    let matrices = [
+        (matrix("3 5 3\n1 3\n2 5\n"), "promises 3 entries, but it has 2"),
+        (matrix("3 5 1\n1 3\n2 5\n"), "promises 1 entries, but it has 2"),
+        (matrix("3 5 2\n1 3\n5 2\n"), "line 5: the entry (5, 2) is outside rows 1 to 3"),
+        (matrix("3 5 2\n1 0\n2 5\n"), "line 4: the entry (1, 0) is outside"),
+        (matrix("1 3\n2 5\n"), "line 3: expected the numbers of rows"),
+        (matrix(""), "there is no edge"),
+    ];
+    let others = [
+        ("%%MatrixMarket matrix array real general\n2 1\n1\n2\n", "line 1: expected Matrix Market's format"),
+        ("3 5 2\n1 3\n2 5\n", "the numbers of vertices and edges"),
+        ("5 2\n1 3\n2 5\n", "the numbers of vertices and edges"),
+        // A ring, a clique with a vertex apart, and a triangle with weights on its edges and then on its vertices too.
+        ("4 4\n2 4\n1 3\n2 4\n1 3\n", "METIS"),
+        ("% a clique\n5 6\n2 3 4\n1 3 4\n1 2 4\n1 2 3\n\n", "METIS"),
+        ("3 3 001\n2 7 3 8\n1 7 3 9\n1 8 2 9\n", "METIS"),
+        ("3 3 11 2\n5 5 2 7 3 8\n5 5 1 7 3 9\n5 5 1 8 2 9\n", "METIS"),
+        ("1 2 3 4\n2 1\n3 1 4\n4 1 3 5\n5 4\n", "adjacency lists"),
+        ("c DIMACS\np sp 2 1\na 1 2 7\n", "line 2: expected two vertex ids"),
+        ("*Vertices 2\n*Edges\n1 2\n", "line 1: expected two vertex ids"),
+        ("id,source,target\n0,1,3\n", "line 1: expected the two ends of an edge in the first two columns"),
+        (",a,b\n0,1,3\n", "line 1: expected two vertex ids"),
+        ("a,b\n1,3\na,b\n2,5\n", "line 3: expected two vertex ids"),
+    ];
+    for (text, words) in matrices.iter().map(|(text, words)| (text.as_str(), *words)).chain(others) {
+        let fault = read(world, text.as_bytes()).err().unwrap_or_else(|| panic!("{text:?} was read"));
+        assert!(fault.contains(words), "{text:?}: {fault}");
+    }
 }
 
 #[test]
