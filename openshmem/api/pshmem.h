@@ -11,5 +11,8 @@ extern "C" {
 @DECLARATIONS@
 #ifdef __cplusplus
 }
+
+extern "C++" {
+@COMPLEX@}
 #endif
 #endif

@@ -102,8 +102,12 @@ extern "C" {
 #ifdef __cplusplus
 }
 
-/* The generic forms, as overloads. */
 extern "C++" {
+#include <complex>
+
+/* The routines on complex numbers also take std::complex, which has the same layout. */
+@COMPLEX@
+/* The generic forms, as overloads. */
 inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }
 inline void shmem_signal_set(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_set(ctx, sig_addr, signal, pe); }
 inline void shmem_signal_add(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_add(ctx, sig_addr, signal, pe); }

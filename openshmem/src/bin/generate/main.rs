@@ -18,10 +18,12 @@ fn main() -> io::Result<()> {
     let shmem = include_str!("../../../api/shmem.h")
         .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
         .replace("@DECLARATIONS@", &text::declarations(&routines, ""))
+        .replace("@COMPLEX@", &text::complex_overloads(&routines, ""))
         .replace("@OVERLOADS@", &text::overloads(&routines))
         .replace("@GENERICS@", &text::generics(&routines));
-    let pshmem =
-        include_str!("../../../api/pshmem.h").replace("@DECLARATIONS@", &text::declarations(&routines, "p"));
+    let pshmem = include_str!("../../../api/pshmem.h")
+        .replace("@DECLARATIONS@", &text::declarations(&routines, "p"))
+        .replace("@COMPLEX@", &text::complex_overloads(&routines, "p"));
 
     fs::create_dir_all(include.join("mpp"))?;
     for (name, header) in [("shmem.h", shmem.as_str()), ("pshmem.h", &pshmem), ("shmemx.h", SHMEMX)] {

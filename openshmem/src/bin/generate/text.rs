@@ -8,6 +8,17 @@ impl Routine {
         format!("{}{name}({})", self.result, self.parameters)
     }
 
+    /// The type and the name of each parameter.
+    fn each_parameter(&self) -> impl Iterator<Item = (&str, &str)> {
+        let split = |parameter: &str| parameter.rfind([' ', '*']).map_or(0, |last| last + 1);
+        self.parameters.split(", ").map(move |parameter| parameter.split_at(split(parameter)))
+    }
+
+    /// The C++ type that has the layout of its elements, if those are complex.
+    fn std_complex(&self) -> Option<String> {
+        Some(format!("std::complex<{}>", self.element.c.strip_suffix(" _Complex")?))
+    }
+
     /// What a declaration needs before it.
     fn marks(&self) -> &'static str {
         match self.element.c {
@@ -76,17 +87,38 @@ pub fn overloads(routines: &[Routine]) -> String {
         let existing =
             routines.iter().find(|routine| routine.name == name).map(|routine| &routine.parameters);
         for routine in choices.into_iter().flatten().filter(|routine| Some(&routine.parameters) != existing) {
-            let arguments: Vec<&str> = routine
-                .parameters
-                .split(", ")
-                .filter_map(|parameter| parameter.rsplit([' ', '*']).next())
-                .collect();
+            let arguments: Vec<&str> = routine.each_parameter().map(|(_, name)| name).collect();
             let (marks, signature, arguments) =
                 (routine.marks(), routine.signature(name), arguments.join(", "));
             text += &format!("{marks}inline {signature} {{ return {}({arguments}); }}\n", routine.name);
+            if let Some(complex) = routine.std_complex() {
+                let signature = signature.replace(routine.element.c, &complex);
+                text += &format!("inline {signature} {{ return {}({arguments}); }}\n", routine.name);
+            }
         }
     }
     text
+}
+
+/// Overloads on `std::complex` of the typed routines, with `prefix` before their names. Each is a template in the type
+/// of `dest`, so that a call with null pointers still means the C routine.
+pub fn complex_overloads(routines: &[Routine], prefix: &str) -> String {
+    let overload = |routine: &Routine| {
+        let (complex, c, name) =
+            (routine.std_complex()?, routine.element.c, format!("{prefix}{}", routine.name));
+        let signature = routine.signature(&name).replacen(c, "std::complex<T>", 1).replace(c, &complex);
+        let convert = |(kind, name): (&str, &str)| match kind.contains(c) {
+            // The inner cast refuses a `dest` of the other precision.
+            true => format!("reinterpret_cast<{kind}>(static_cast<{}>({name}))", kind.replace(c, &complex)),
+            false => name.to_owned(),
+        };
+        let arguments = routine.each_parameter().map(convert).collect::<Vec<_>>().join(", ");
+        Some(format!(
+            "{}template <typename T> {signature} {{ return {name}({arguments}); }}\n",
+            routine.marks()
+        ))
+    };
+    routines.iter().filter_map(overload).collect()
 }
 
 /// A string of all names.
