@@ -34,6 +34,7 @@ static inline uint64_t bits_of(const void *value, size_t size) {
 
 #pragma GCC visibility push(hidden)
 void pgas_shmem_load(void);
+void pgas_shmem_unload(void);
 int pgas_shmem_init(R, int level, int *provided);
 void pgas_shmem_finalize(void);
 PGAS_SHMEM_NORETURN void pgas_shmem_global_exit(int status);
@@ -118,6 +119,8 @@ void pgas_shmem_combine(R routine, void *left, const void *right) {
 
 /* Before the program's own constructors, even if it is linked statically. */
 __attribute__((constructor(101))) static void load(void) { pgas_shmem_load(); }
+/* After the program's own destructors, likewise. */
+__attribute__((destructor(101))) static void unload(void) { pgas_shmem_unload(); }
 
 /* Each routine is a weak alias of its profiling name, so that a profiler can replace it. */
 @DEFINITIONS@

@@ -4,7 +4,7 @@ use crate::environment::Environment;
 use crate::groups::name;
 use crate::library::{
     Library, begin_global_exit, die, end_if_exiting, exit_status, flush, for_query, for_restart, has_started,
-    if_open, install, ours, set_open,
+    if_open, install, is_exiting_globally, ours, set_open,
 };
 use crate::mutex::lock;
 use crate::objects::{Context, Teams};
@@ -14,13 +14,15 @@ use pgas_runtime::call;
 use pgas_runtime::raw::{self, Job};
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 const THREAD_MULTIPLE: c_int = 3;
 
 /// How many initialisations have not been finalised.
 static DEPTH: Mutex<usize> = Mutex::new(0);
 static THREAD_LEVEL: AtomicI32 = AtomicI32::new(0);
+/// Whether `exiting` has left the end of the job to `pgas_shmem_unload`. Both run on the thread that exits.
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// Runs when the library is loaded.
 #[unsafe(no_mangle)]
 extern "C" fn pgas_shmem_load() {
@@ -120,17 +122,41 @@ extern "C" fn pgas_shmem_global_exit(status: c_int) -> ! {
     unsafe { libc::exit(status) }
 }
 
-/// Finalises a program that has not, as `start_pes` promises. A PE that fails must not wait for the others.
+/// Runs when the process exits, after the handlers that were registered since `shmem_init` and before the older ones.
+///
+/// The older ones may still use the library, so the job must outlast them. But the runtime's own handler comes next, and
+/// takes an unfinished job for a failure. So this one runs them now, together with the destructors, among which is
+/// `pgas_shmem_unload`.
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    unsafe extern "C" {
+        fn __cxa_finalize(object: *mut c_void);
+    }
     let Some(library) = ours() else { return };
-    end_if_exiting(library);
     if if_open().is_some() {
-        // A signal handler or another thread can exit in the middle of a collective.
+        // A signal handler or another thread can exit in the middle of a collective. A PE that fails must not wait for
+        // the others, as a handler might.
         let is_idle = library.teams.world.team.try_lock().is_ok();
         if !is_idle || status != 0 && library.teams.world.handle.size() > 1 {
             let report = format!("PE {} exited with status {status} before shmem_finalize", library.rank);
             library.job.end(exit_status(status).max(1), &report);
         }
+    } else if !is_exiting_globally() {
+        return library.job.retire();
+    }
+    IS_EXITING.store(true, Relaxed);
+    // SAFETY: the process is exiting. With null, the C library calls each handler that `atexit` or a C++ object has left,
+    // in the order in which `exit` would, and marks it so that `exit` does not call it again.
+    unsafe { __cxa_finalize(std::ptr::null_mut()) };
+    pgas_shmem_unload();
+}
+
+/// Finalises a program that has not, as `start_pes` promises, or completes its `shmem_global_exit`. As the library's
+/// destructor, it runs after those of the program, and before those of the libraries that the runtime has loaded.
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_unload() {
+    let Some(library) = ours().filter(|_| IS_EXITING.swap(false, Relaxed)) else { return };
+    end_if_exiting(library);
+    if if_open().is_some() {
         finalize(library, true);
     }
     library.job.retire();

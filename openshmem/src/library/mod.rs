@@ -5,7 +5,7 @@ mod state;
 
 pub use state::{
     begin_global_exit, die, end_if_exiting, exit_status, flush, for_query, for_restart, has_started, if_open,
-    install, library, ours, set_open,
+    install, is_exiting_globally, library, ours, set_open,
 };
 
 use crate::objects::{ActiveSets, Blocks, Context, Contexts, Teams};

@@ -45,17 +45,21 @@ pub fn has_started() -> bool {
 
 /// The library that `routine` is to open again, or the end of the process if it is a forked child or is exiting.
 pub fn for_restart(routine: Routine) -> &'static Library {
-    ours().filter(|_| GLOBAL_EXIT.get().is_none()).unwrap_or_else(|| refuse(routine))
+    ours().filter(|_| !is_exiting_globally()).unwrap_or_else(|| refuse(routine))
 }
 
 /// Records the argument of `shmem_global_exit`, and closes the library. A second call ends the job at once.
 pub fn begin_global_exit(status: c_int) {
-    if let Some(library) = ours().filter(|_| if_open().is_some() || GLOBAL_EXIT.get().is_some()) {
+    if let Some(library) = ours().filter(|_| if_open().is_some() || is_exiting_globally()) {
         if GLOBAL_EXIT.set(status).is_err() {
             end_if_exiting(library);
         }
         set_open(None);
     }
+}
+
+pub fn is_exiting_globally() -> bool {
+    GLOBAL_EXIT.get().is_some()
 }
 
 /// The library, unless it has not started or this is a forked child.

@@ -100,6 +100,31 @@ fn start_pes_finalises_at_exit() {
 }
 
 #[test]
+fn exit_handlers_from_before_shmem_init_may_use_the_library() {
+    // How many additions PE 0 has seen after each handler.
+    let cases = [
+        ("atexit", [2, 2, 2]),
+        ("object", [2, 4, 4]),
+        ("destructor", [2, 4, 6]),
+        ("none", [2, 4, 6]),
+        ("global", [0, 0, 0]),
+    ];
+    for flags in [&["-fPIE", "-pie"][..], &["-fno-PIE", "-no-pie"], &["-static-libshmem"]] {
+        let program = build("oshc++", "handlers", &["handlers.cpp"], flags);
+        for (finaliser, [first, second, third]) in cases {
+            let expected = format!("atexit {first}\nobject {second}\ndestructor {third}\n");
+            for nodes in [1, 2] {
+                assert_eq!(
+                    succeed(job(&program, 2, nodes).arg(finaliser)),
+                    expected,
+                    "{finaliser}, {flags:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn a_failing_pe_ends_the_job_with_its_status() {
     fail(job(&EXITS, 2, 1).args(["desert", "3"]), 3, &["PE 1 exited with status 3 before shmem_finalize"]);
     fail(job(&EXITS, 1, 1).args(["return", "4"]), 4, &[]);
