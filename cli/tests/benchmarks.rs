@@ -87,8 +87,8 @@ fn bad_options_are_explained() {
 
 #[test]
 fn the_other_benchmarks_print_a_row_for_each_case() {
-    assert_eq!(rows(2, 1, "yardstick").len(), 15);
-    assert_eq!(rows(2, 2, "yardstick put_8 sum_1m").len(), 2);
+    assert_eq!(rows(2, 1, "yardstick").len(), 17);
+    assert_eq!(rows(2, 2, "yardstick put_8 sum_1m handoff_1k handoff_8m").len(), 4);
     assert_eq!(rows(3, 2, "collectives --sizes 1K --modes my-my,no-no").len(), 1 + 9 * 2);
     assert_eq!(rows(2, 1, "copy --sizes 600001").len(), 1 + 1 + 4 * 2);
 }

@@ -30,6 +30,8 @@ struct State<'a> {
     other: usize,
     src: Window<'a, i64>,
     dst: Window<'a, i64>,
+    /// What a hand-off fills and puts. It is symmetric, but in the local phase, since only its owner touches it.
+    outbox: &'a mut [i64],
     words: Atomics<'a, i64>,
     table: Atomics<'a, i64>,
     /// How many fetch-adds, pings and random adds there have been, and the generator's state.
@@ -46,7 +48,7 @@ struct Row {
     leaves: Option<(usize, usize, i64)>,
 }
 
-const ROWS: [Row; 15] = [
+const ROWS: [Row; 17] = [
     Row { name: "put_8", run: put_8, leaves: Some((1, 0, 1)) },
     Row { name: "get_8", run: get_8, leaves: None },
     Row { name: "fetch_add_8", run: fetch_add_8, leaves: None },
@@ -62,6 +64,8 @@ const ROWS: [Row; 15] = [
     Row { name: "broadcast_1m", run: broadcast::<WORDS>, leaves: Some((0, WORDS - 1, 2)) },
     Row { name: "exchange_1m", run: exchange::<WORDS>, leaves: Some((1, WORDS - 1, 1)) },
     Row { name: "random_add", run: random_add, leaves: None },
+    Row { name: "handoff_1k", run: handoff::<128>, leaves: None },
+    Row { name: "handoff_8m", run: handoff::<{ 8 * WORDS }>, leaves: None },
 ];
 
 /// The repeats of a row in which only PE 0 works.
@@ -118,6 +122,29 @@ fn ping_pong(_: &mut Team, state: &mut State<'_>, n: usize) {
     state.pings += n as i64;
 }
 
+fn handoff<const LEN: usize>(_: &mut Team, state: &mut State<'_>, n: usize) {
+    let State { me, other, dst, words, pings, .. } = *state;
+    let outbox = &mut state.outbox[..LEN];
+    let consume = |ping: i64| {
+        words.wait_until(FLAG, |flag| flag >= ping);
+        let total: i64 = (0..LEN).map(|k| dst.get((me, k))).sum();
+        assert!(total == (LEN * (other + 1)) as i64, "wrong result in a hand-off");
+    };
+    for ping in (pings + 1..).take(n) {
+        if me == 1 {
+            consume(ping);
+        }
+        outbox.fill(me as i64 + 1);
+        dst.put_slice((other, 0), outbox);
+        dst.fence();
+        words.store((other, FLAG), ping);
+        if me == 0 {
+            consume(ping);
+        }
+    }
+    state.pings += n as i64;
+}
+
 fn sum<const LEN: usize>(world: &mut Team, state: &mut State<'_>, n: usize) {
     let State { me, src, dst, .. } = *state;
     (0..n).for_each(|_| upc::all_reduce(world, (dst, 0), (src, 0), LEN, upc::Add, IN_MYSYNC | OUT_MYSYNC));
@@ -169,6 +196,7 @@ impl Yardstick {
         let me = world.rank();
         let (mut src, mut dst) = (world.alloc_each(16 * WORDS)?, world.alloc_each(16 * WORDS)?);
         let (mut words, mut table) = (world.alloc_each(512)?, world.alloc_each(TABLE_WORDS)?);
+        let mut outbox = world.alloc_each(8 * WORDS)?;
         world.enter(src.as_local()).fill(me as i64 + 1);
         let (src, dst, words, counts) =
             world.enter((src.as_window(), dst.as_window(), words.as_atomics(), table.as_atomics()));
@@ -178,6 +206,7 @@ impl Yardstick {
             other: 1 - me,
             src,
             dst,
+            outbox: world.enter(outbox.as_local()),
             words,
             table: counts,
             fetched: 0,
