@@ -2,16 +2,18 @@
 import matplotlib
 from matplotlib.figure import Figure
 
+from runs import Rounds
+
 MARKERS = {"oshmem": "o", "openmpi": "s", "mpich": "^"}
 
 
-def draw(path: str, title: str, times: dict[str, dict[str, float]], rows: list[str]) -> None:
+def draw(path: str, title: str, rounds: Rounds, rows: list[str]) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "pgas"})
     figure = Figure(figsize=(7.5, 1.2 + 0.25 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(1, color="black", label="pgas")
     for name, marker in MARKERS.items():
-        axes.scatter([times[name][row] / times["pgas"][row] for row in rows], rows, marker=marker, label=name, zorder=3)
+        axes.scatter([rounds.ratio(name, "pgas", row) for row in rows], rows, marker=marker, label=name, zorder=3)
     axes.set(title=title, xscale="log", xlabel="time, as a multiple of pgas's (further right is slower)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()

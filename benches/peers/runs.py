@@ -50,8 +50,18 @@ def figures(command: list[str]) -> dict[str, float]:
     return {words[0]: float(words[1]) for words in lines if len(words) == 3 and words[2] in ("ns", "%", "MiB")}
 
 
-def medians(commands: dict[str, list[str]], rounds: int) -> dict[str, dict[str, float]]:
-    """Runs the commands in turns, and gives the median of each one's figures."""
-    runs = [{name: figures(command) for name, command in commands.items()} for _ in range(rounds)]
-    return {name: {row: statistics.median(run[name][row] for run in runs) for row in runs[0][name]}
-            for name in commands}
+class Rounds:
+    """The figures of commands that were run in turns. A round has one run of each."""
+
+    def __init__(self, commands: dict[str, list[str]], rounds: int):
+        self.runs = [{name: figures(command) for name, command in commands.items()} for _ in range(rounds)]
+
+    def median_of(self, figure) -> float:
+        return statistics.median(figure(run) for run in self.runs)
+
+    def median(self, name: str, row: str) -> float:
+        return self.median_of(lambda run: run[name][row])
+
+    def ratio(self, name: str, other: str, row: str) -> float:
+        """The machine changes speed every few seconds, so only the runs of one round are compared with each other."""
+        return self.median_of(lambda run: run[name][row] / run[other][row])
