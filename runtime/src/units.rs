@@ -1,4 +1,4 @@
-//! Sizes as people write and read them.
+//! Sizes and lists of ranks as people write and read them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,6 +40,15 @@ impl FromStr for Bytes {
     }
 }
 
+/// Rising numbers, as in "0-3, 7".
+pub(crate) fn fold_ranges(numbers: &[usize]) -> String {
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,6 +63,11 @@ mod tests {
         for text in ["", "M", "-1G", "1,5G", "12X", "1GG", "inf", "nan", "99E", "1iB"] {
             assert!(text.parse::<Bytes>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn runs_of_ranks_are_folded() {
+        assert_eq!(fold_ranges(&[0, 1, 2, 3, 7, 9, 10]), "0-3, 7, 9-10");
     }
 
     #[test]

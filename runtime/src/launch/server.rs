@@ -1,7 +1,7 @@
 //! The server side of PMI-1.
 
 use crate::boot::{Line, MAX_VALUE, OUR_STORE};
-use crate::report::stall::fold_ranges;
+use crate::units::fold_ranges;
 use std::collections::HashMap;
 
 /// What a PE wants of the launcher, beyond a reply.

@@ -8,6 +8,7 @@ use crate::mail::{Head, Subject};
 use crate::os::process;
 use crate::pe::{Awaited, Pe};
 use crate::settings::Settings;
+use crate::units::fold_ranges;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
@@ -177,22 +178,5 @@ pub(super) fn outlook(settings: &Settings, fatal: bool) -> &'static str {
         _ if fatal => "PGAS_TIMEOUT has passed, so the job ends.",
         Some(_) => "The job goes on until PGAS_TIMEOUT has passed.",
         None => "The job goes on. PGAS_TIMEOUT would end it, and PGAS_STALL sets when this is reported.",
-    }
-}
-
-/// Rising numbers, as in "0-3, 7".
-pub(crate) fn fold_ranges(numbers: &[usize]) -> String {
-    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(", ")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn runs_of_ranks_are_folded() {
-        assert_eq!(super::fold_ranges(&[0, 1, 2, 3, 7, 9, 10]), "0-3, 7, 9-10");
     }
 }
