@@ -6,3 +6,4 @@ pub(crate) mod identity;
 pub(crate) mod library;
 pub(crate) mod process;
 pub(crate) mod signals;
+pub(crate) mod thread;
