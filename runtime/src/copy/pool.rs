@@ -44,8 +44,7 @@ impl Pool {
         let Ok(mut workers) = self.workers.try_lock() else { return false };
         while workers.len() + 1 < threads {
             let (desk, taker) = (self.desk.clone(), workers.len() + 1);
-            let Ok(worker) = thread::Builder::new().name("pgas-copy".into()).spawn(move || desk.serve(taker))
-            else {
+            let Ok(worker) = crate::os::thread::spawn("pgas-copy", move || desk.serve(taker)) else {
                 return false;
             };
             workers.push(worker.thread().clone());

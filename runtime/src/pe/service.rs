@@ -133,7 +133,7 @@ impl Pe {
     pub fn start_service(self: &Arc<Self>) -> Result<JoinHandle<()>> {
         let pe = self.clone();
         let serve = move || pe.without_unwinding(Site::here("the service thread"), || pe.serve());
-        std::thread::Builder::new().name("pgas-service".into()).spawn(serve).or_cannot("start a thread")
+        crate::os::thread::spawn("pgas-service", serve).or_cannot("start a thread")
     }
 
     /// What any waiting thread does besides polling the network. `true` if there was anything.

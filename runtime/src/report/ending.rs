@@ -58,7 +58,8 @@ impl Pe {
             let _ =
                 sender.send(pe.fetch(Site::here("a report"), word, Atomic::new(Op::Swap, Kind::U64, 1)) == 0);
         };
-        std::thread::Builder::new().spawn(ask).is_err() || receiver.recv_timeout(AFTERMATH).unwrap_or(true)
+        crate::os::thread::spawn("pgas-report", ask).is_err()
+            || receiver.recv_timeout(AFTERMATH).unwrap_or(true)
     }
 
     /// Runs `body`, and ends the job if it unwinds: others would wait for this PE forever, or the network would go on

@@ -58,6 +58,6 @@ impl Transport for Fabric {
 
     fn open(&self) -> Result<Box<dyn Endpoint>> {
         let open = || endpoint::FabricEndpoint::open(&self.offer, self.forced.few_atomics);
-        Ok(Box::new(hiding_from_children(open)?))
+        Ok(Box::new(hiding_from_children(|| crate::os::thread::without_signals(open))?))
     }
 }
