@@ -20,6 +20,7 @@ mod error;
 mod hash;
 mod job;
 mod launch;
+mod limits;
 mod logp;
 mod mail;
 mod memory;

@@ -62,12 +62,11 @@ impl TestJob {
             return Ok(());
         }
         let mut outputs = vec![Vec::new(); self.pes];
-        let ending = launch.supervise(&mut |pe, _, lines| {
+        let ending = launch.supervise(&mut |pe, lines| {
             if outputs[pe].len() > 2 * KEPT {
                 outputs[pe].drain(..KEPT);
             }
             outputs[pe].extend(lines);
-            true
         });
         let mut output = String::new();
         for (pe, text) in outputs.iter().enumerate() {

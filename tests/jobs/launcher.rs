@@ -29,9 +29,19 @@ pub fn tests(suite: &mut Suite) {
         suite.add(format!("launcher::output_lines_stay_whole::{launcher:?}"), move |sandbox| {
             let outcome = sandbox.job(launcher, 4).program("chatter").run();
             outcome.succeeded();
-            for (rank, output) in (0..4).flat_map(|rank| [(rank, &outcome.stdout), (rank, &outcome.stderr)]) {
-                let own = output.lines().filter(|line| line.starts_with(letter(rank)));
-                assert!(own.eq(lines(rank).iter().map(String::as_str)), "PE {rank}'s lines are damaged");
+            for output in [&outcome.stdout, &outcome.stderr] {
+                // The last line of each PE has no end, and gets none.
+                let (whole, ends) = output.rsplit_once('\n').unwrap();
+                let ends: Vec<&[u8]> = ends.as_bytes().chunk_by(u8::eq).collect();
+                assert_eq!((whole.lines().count(), ends.len()), (4 * 99, 4));
+                for rank in 0..4 {
+                    let own = whole.lines().map(str::as_bytes).chain(ends.iter().copied());
+                    let own = own.filter(|line| line.starts_with(&[letter(rank) as u8]));
+                    assert!(
+                        own.eq(lines(rank).iter().map(String::as_bytes)),
+                        "PE {rank}'s lines are damaged"
+                    );
+                }
             }
         });
         suite.add(

@@ -124,7 +124,7 @@ fn oshrun_takes_the_usual_options_and_names_a_bad_one() {
         command
     };
     assert_eq!(succeed(&mut oshrun("-n 2 -x WORD=a=b printenv WORD")), "a=b\na=b\n");
-    assert_eq!(succeed(&mut oshrun("--oversubscribe -np 3 echo -n x")), "x\nx\nx\n");
+    assert_eq!(succeed(&mut oshrun("--oversubscribe -np 3 echo -n x")), "xxx");
     assert_eq!(succeed(&mut oshrun("--np=2 -- echo")), "\n\n");
     fail(&mut oshrun("-np two true"), 2, &["-np takes a whole number", "\"two\""]);
     fail(&mut oshrun("-n 2"), 2, &["no program is named"]);

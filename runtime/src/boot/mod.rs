@@ -1,6 +1,7 @@
 //! Finding out from the launcher who this PE is, and exchanging the first bytes with the others.
 
 mod lone;
+pub(crate) mod mpi;
 mod pmi1;
 mod pmix;
 mod refusal;
@@ -10,7 +11,7 @@ pub(crate) use pmi1::{Line, MAX_VALUE, OUR_STORE};
 pub(crate) use refusal::{Refusal, gather_or_refuse};
 
 use crate::error::{Error, Result};
-use crate::os::environment;
+use crate::os::{checkers, environment};
 use crate::settings::Settings;
 use std::fmt;
 use std::os::fd::BorrowedFd;
@@ -36,6 +37,10 @@ pub(crate) trait Boot: Send + Sync {
     /// A descriptor that hangs up when the launcher dies.
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         None
+    }
+    /// A number that the job's PEs on this host share, and no other job's.
+    fn local_job(&self) -> u64 {
+        std::process::id().into()
     }
     /// Whether the launcher is another project's, which cannot be relied on to say which PE has crashed.
     fn is_foreign(&self) -> bool {
@@ -125,12 +130,13 @@ impl Launcher {
 
     /// Connects, and hides the launcher from this process's children.
     pub(crate) fn connect(&self, settings: &Settings) -> Result<Arc<dyn Boot>> {
+        mpi::look_for(self);
         let socket = variable("PMI_FD");
         environment::amend(&[("PMI_FD", None), ("PGAS_PES", None), (PARENT, Some(&pmix_name(&variable)))]);
         Ok(match self {
             Self::None => Arc::new(lone::Lone),
             Self::Pmi1 => Arc::new(pmi1::Pmi1::connect(socket)?),
-            Self::Pmix => Arc::new(pmix::Pmix::connect(settings)?),
+            Self::Pmix => Arc::new(checkers::overlooking_leaks(|| pmix::Pmix::connect(settings))?),
         })
     }
 }

@@ -2,10 +2,13 @@
 
 use super::{Boot, variable};
 use crate::error::{Error, OrCannot, Result};
+use crate::hash::hash_of;
 use crate::os::{process, signals};
 use crate::sync::Mutex;
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -41,6 +44,17 @@ pub(super) struct Pmi1 {
     gathers: AtomicUsize,
 }
 
+/// The launcher's socket. If a wrapper has closed it, its number may be a file of the program's by now.
+fn inherited(fd: RawFd) -> Result<UnixStream> {
+    if !std::fs::metadata(format!("/proc/self/fd/{fd}")).is_ok_and(|file| file.file_type().is_socket()) {
+        return Err(Error::launch(format!(
+            "the launcher's socket (PMI_FD={fd}) was closed before this program started. Whatever starts the program \
+             must leave that descriptor open: in Python, give `subprocess` the argument `close_fds=False`."
+        )));
+    }
+    Ok(process::adopt(fd).or_cannot("use the launcher's socket, PMI_FD")?.into())
+}
+
 impl Pmi1 {
     pub fn connect(socket: Option<String>) -> Result<Self> {
         let number = |name: &str, value: Option<String>| {
@@ -48,9 +62,7 @@ impl Pmi1 {
             parsed
                 .ok_or_else(|| Error::launch(format!("the launcher set PMI_FD, but {name} is not a number")))
         };
-        let socket = process::adopt(number("PMI_FD", socket)? as i32)
-            .or_cannot("use the launcher's socket, PMI_FD")?;
-        let socket = UnixStream::from(socket);
+        let socket = inherited(number("PMI_FD", socket)? as RawFd)?;
         let mut client = Self {
             rank: number("PMI_RANK", variable("PMI_RANK"))? as usize,
             size: number("PMI_SIZE", variable("PMI_SIZE"))? as usize,
@@ -179,6 +191,10 @@ impl Boot for Pmi1 {
 
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         Some(self.socket.as_fd())
+    }
+
+    fn local_job(&self) -> u64 {
+        hash_of((&self.store, getsockopt(&self.socket, PeerCredentials).map(|launcher| launcher.pid()).ok()))
     }
 
     fn is_foreign(&self) -> bool {

@@ -3,8 +3,9 @@
 
 use super::{Boot, variable};
 use crate::error::{Error, Result};
+use crate::hash::hash_of;
 use crate::os::library::{Library, text};
-use crate::os::process;
+use crate::os::{process, thread};
 use crate::settings::Settings;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
@@ -148,8 +149,9 @@ impl Pmix {
             ))
         })?;
         let mut client = Self { call, me: Proc { namespace: [0; 256], rank: 0 }, size: 0, gathers: 0.into() };
-        // SAFETY: `me` is there to be filled in, and there are no directives.
-        let status = unsafe { (client.call.init)(&mut client.me, null(), 0) };
+        // SAFETY: `me` is there to be filled in, and there are no directives. The call uses `setenv`, which the manual
+        // tells programs with threads of their own.
+        let status = thread::without_signals(|| unsafe { (client.call.init)(&mut client.me, null(), 0) });
         client.check("PMIx_Init", status)?;
         let (codes, count) = (LOST_CONNECTION.as_ptr(), LOST_CONNECTION.len());
         // SAFETY: the codes are only read, and last for ever. There are no directives.
@@ -221,6 +223,10 @@ impl Boot for Pmix {
 
     fn size(&self) -> usize {
         self.size
+    }
+
+    fn local_job(&self) -> u64 {
+        hash_of(self.me.namespace)
     }
 
     fn is_foreign(&self) -> bool {

@@ -8,6 +8,8 @@ use std::collections::HashMap;
 pub(super) enum Demand {
     /// To end the job with this status.
     Abort(u8),
+    /// To be an MPI rank, which this launcher does not offer.
+    Mpi,
     /// To add this line to its standard error.
     Say(String),
 }
@@ -16,7 +18,9 @@ pub(super) struct Server {
     store: HashMap<String, String>,
     in_barrier: Vec<bool>,
     finished: Vec<bool>,
-    in_use: bool,
+    /// How often each process has started as a PE, and the most that any has.
+    starts: Vec<usize>,
+    most_starts: usize,
 }
 
 impl Server {
@@ -25,13 +29,14 @@ impl Server {
             store: HashMap::new(),
             in_barrier: vec![false; pes],
             finished: vec![false; pes],
-            in_use: false,
+            starts: vec![0; pes],
+            most_starts: 0,
         }
     }
 
-    /// Whether any process has started as a PE.
-    pub fn is_in_use(&self) -> bool {
-        self.in_use
+    /// Whether the job still needs this process: it has not finished, or others have started and it has not.
+    pub fn awaits(&self, pe: usize) -> bool {
+        self.most_starts > 0 && (!self.finished[pe] || self.starts[pe] < self.most_starts)
     }
 
     pub fn has_finished(&self, pe: usize) -> bool {
@@ -42,7 +47,8 @@ impl Server {
     pub fn serve(&mut self, pe: usize, request: &Line, reply: &mut dyn FnMut(usize, &str)) -> Option<Demand> {
         match request.field("cmd")? {
             "init" => {
-                (self.in_use, self.finished[pe]) = (true, false);
+                self.starts[pe] += usize::from(self.finished[pe] || self.starts[pe] == 0);
+                (self.most_starts, self.finished[pe]) = (self.most_starts.max(self.starts[pe]), false);
                 reply(pe, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0");
             }
             "get_maxes" => {
@@ -73,6 +79,8 @@ impl Server {
                     request.field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1),
                 ));
             }
+            // MPICH asks for this as it starts.
+            "get_appnum" => return Some(Demand::Mpi),
             "name_absentees" => {
                 let absent: Vec<usize> =
                     (0..self.in_barrier.len()).filter(|&pe| !self.in_barrier[pe]).collect();

@@ -1,12 +1,19 @@
 //! The CPUs that a process may use, and how to deal them out.
 
-use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
 /// The CPUs that this thread may run on.
 pub(crate) fn allowed() -> Vec<usize> {
     let set = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
     (0..CpuSet::count()).filter(|&cpu| set.is_set(cpu) == Ok(true)).collect()
+}
+
+/// Lets this thread run on `cpus`, and on no others.
+pub(super) fn allow(cpus: &[usize]) {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| _ = set.set(cpu));
+    let _ = sched_setaffinity(Pid::from_raw(0), &set);
 }
 
 /// The allowed CPUs, grouped into cores, with each package's cores together.

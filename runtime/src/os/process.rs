@@ -1,12 +1,15 @@
 //! Starting and ending processes.
 #![allow(unsafe_code)]
 
+pub(crate) use super::stdio::say;
+
+use super::{stdio, thread};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::{prctl, signal::Signal};
 use nix::unistd::{Pid, getpid, getppid};
 use std::ffi::{c_int, c_void};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -81,44 +84,20 @@ pub(crate) fn on_exit(hook: extern "C" fn(c_int, *mut c_void)) {
     unsafe { on_exit(hook, std::ptr::null_mut()) };
 }
 
-/// Writes to standard error, in one piece if it can. It takes no lock and does not allocate.
-pub(crate) fn say(text: &str) {
-    let mut rest = text.as_bytes();
-    while !rest.is_empty() {
-        // SAFETY: the pointer and the length are those of a slice.
-        match unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) } {
-            written @ 1.. => rest = &rest[written as usize..],
-            -1 if nix::Error::last() == nix::Error::EINTR => {}
-            _ => return,
-        }
-    }
-}
-
 /// Writes `report` as the process's last words, and waits briefly for the launcher to read all output, since some
 /// launchers drop what is still in the pipes when a job is aborted. Whatever blocks, the process dies within 4 s.
 pub(crate) fn last_words(report: &str) {
     nix::unistd::alarm::set(4);
     // Any thread may be holding a stream's lock for good, so a new one tries.
     let (flushing, flushed) = std::sync::mpsc::channel::<()>();
-    let _ = std::thread::Builder::new().spawn(move || {
-        // SAFETY: null stands for every stream of the C library.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        let _ = io::stdout().flush();
+    let _ = thread::spawn("pgas-flush", move || {
+        stdio::flush();
         drop(flushing);
     });
     let _ = flushed.recv_timeout(Duration::from_millis(500));
     say(report);
-    let unread = |fd: RawFd| {
-        let mut bytes: c_int = 0;
-        // SAFETY: `stat` is plain data for `fstat` to fill, and FIONREAD writes one `int`.
-        unsafe {
-            let mut stat: libc::stat = std::mem::zeroed();
-            let is_pipe = libc::fstat(fd, &mut stat) == 0 && stat.st_mode & libc::S_IFMT == libc::S_IFIFO;
-            is_pipe && libc::ioctl(fd, libc::FIONREAD, &mut bytes) == 0 && bytes > 0
-        }
-    };
     let start = Instant::now();
-    while (unread(1) || unread(2)) && start.elapsed() < Duration::from_millis(500) {
+    while stdio::is_unread() && start.elapsed() < Duration::from_millis(500) {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
