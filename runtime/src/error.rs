@@ -1,7 +1,8 @@
 //! What can go wrong in start-up and allocation.
 
+use crate::limits;
 use crate::units::Bytes;
-use std::fmt;
+use std::{fmt, io};
 
 /// A `Result` whose error is [`Error`] unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -84,6 +85,8 @@ pub enum MemoryLimit {
     AddressSpace(u64),
     /// The memory that the network adapter can register.
     Registration,
+    /// The limit on the size of a file, in bytes, which holds for a PE's heap too.
+    FileSize(u64),
 }
 
 impl fmt::Display for MemoryLimit {
@@ -96,6 +99,7 @@ impl fmt::Display for MemoryLimit {
             }
             Self::AddressSpace(len) => write!(f, "the heap's {} of addresses (see `ulimit -v`)", Bytes(len)),
             Self::Registration => write!(f, "the memory that the network can register (see `ulimit -l`)"),
+            Self::FileSize(limit) => write!(f, "the file size limit of {} (see `ulimit -f`)", Bytes(limit)),
         }
     }
 }
@@ -122,12 +126,16 @@ impl Error {
 
 /// Turns a failed system call into an [`Error::Launch`].
 pub(crate) trait OrCannot<T> {
-    /// The error reads "cannot `action`: cause".
+    /// The error reads "cannot `action`: cause", and names the process limit behind it if there is one.
     fn or_cannot(self, action: &str) -> Result<T>;
 }
 
-impl<T, E: fmt::Display> OrCannot<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> OrCannot<T> for Result<T, E> {
     fn or_cannot(self, action: &str) -> Result<T> {
-        self.map_err(|cause| Error::launch(format!("cannot {action}: {cause}")))
+        self.map_err(|cause| {
+            let cause: io::Error = cause.into();
+            let advice = limits::advice(cause.raw_os_error().unwrap_or(0));
+            Error::launch(format!("cannot {action}: {cause}{advice}"))
+        })
     }
 }

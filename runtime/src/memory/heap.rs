@@ -61,11 +61,18 @@ impl Heap {
 
     /// Takes the lowest free range of `len` offsets from `from` on.
     pub fn reserve(&mut self, from: usize, len: usize, align: usize) -> Result<Range<usize>, Shortage> {
-        let limit = MemoryLimit::AddressSpace(self.len as u64);
         let start = (self.free.first_fit(from, len, align))
-            .ok_or_else(|| Shortage::new(len as u64, self.free.longest() as u64, limit))?;
+            .ok_or_else(|| Shortage::new(len as u64, self.free.longest() as u64, self.limit()))?;
         self.free.remove(start..start + len);
         Ok(start..start + len)
+    }
+
+    /// What has kept the segment from being longer. Its length is rounded down to an odd number of regions.
+    fn limit(&self) -> MemoryLimit {
+        match Segments::longest() {
+            longest if longest < (self.len + 2 * REGION) as u64 => MemoryLimit::FileSize(longest),
+            _ => MemoryLimit::AddressSpace(self.len as u64),
+        }
     }
 
     /// The grains that `range` touches and that have no pages.

@@ -6,10 +6,12 @@
 
 use super::racy::{Sink, Source};
 use super::{available, map};
-use crate::error::{OrCannot, Result};
+use crate::error::{Error, OrCannot, Result};
+use crate::limits::Limit;
+use crate::os::{checkers, thread};
+use crate::units::Bytes;
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::resource::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -27,7 +29,7 @@ const MADV_COLLAPSE: i32 = 25;
 
 pub(crate) struct Segments {
     /// The address range that was reserved, and the first segment within it.
-    reserved: (*mut libc::c_void, usize),
+    _reserved: Reservation,
     first: *mut u8,
     count: usize,
     len: usize,
@@ -44,23 +46,38 @@ unsafe impl Sync for Segments {}
 impl Segments {
     /// The addresses that this process can spend on segments.
     pub fn address_space() -> u64 {
-        let limit = |resource| getrlimit(resource).map_or(u64::MAX, |(soft, _)| soft);
         // An array on one PE takes addresses on all, so there should be far more of those than there is memory.
         let wanted = available::total().saturating_mul(1024).min(32 << 40);
-        wanted.min(limit(Resource::RLIMIT_AS) / 2).min(limit(Resource::RLIMIT_FSIZE))
+        let wanted = wanted.min(Limit::AddressSpace.get().unwrap_or(u64::MAX) / 2) as usize;
+        // Debugging tools and some kernels offer less. The program is then left at least as much as the heaps take.
+        let mut tries = std::iter::successors(Some(wanted), |&size| (size > REGION).then_some(size / 2));
+        match tries.find(|size| Reservation::new(size + REGION).is_ok()).unwrap_or(0) {
+            size if size < wanted => size as u64 / 2,
+            size => size as u64,
+        }
     }
 
-    /// The length of each of `count` segments that share `addresses`.
+    /// The longest that this process can make a segment, which the kernel counts as a file.
+    pub fn longest() -> u64 {
+        Limit::FileSize.get().unwrap_or(u64::MAX)
+    }
+
+    /// The length of each of `count` segments that share `addresses`, where none may be longer than `longest`.
     ///
     /// It is an odd number of regions. AMD's first-level cache tells lines apart by bits 12 to 27 of their addresses, so a
     /// loop over one array on several PEs would be three times slower if the segments were a multiple of 256 MiB apart.
-    pub fn len_within(addresses: u64, count: usize) -> usize {
-        let regions = (addresses as usize / count).clamp(REGION, MAX_LEN) / REGION;
+    pub fn len_within(addresses: u64, longest: u64, count: usize) -> usize {
+        let regions = (addresses as usize / count).min(longest as usize).clamp(REGION, MAX_LEN) / REGION;
         ((regions - 1) | 1) * REGION
     }
 
     /// An empty segment.
     pub fn create(len: usize) -> Result<File> {
+        // The kernel would answer with SIGXFSZ.
+        if len as u64 > Self::longest() {
+            let advice = Limit::FileSize.advice();
+            return Err(Error::launch(format!("the heap needs a file of {}{advice}", Bytes(len as u64))));
+        }
         let file = File::from(memfd_create(c"pgas-heap", MFdFlags::MFD_CLOEXEC).or_cannot("create a memfd")?);
         file.set_len(len as u64).or_cannot("size the heap")?;
         Ok(file)
@@ -68,17 +85,30 @@ impl Segments {
 
     /// Maps the node's segments, of which number `me` is this PE's.
     pub fn map(files: &[File], me: usize, len: usize) -> Result<Self> {
-        const ACTION: &str = "map the heaps of the node (see `ulimit -v`)";
+        const ACTION: &str = "map the heaps of the node";
         let own = files[me].try_clone().or_cannot(ACTION)?;
         let size = files.len() * len + REGION;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new mapping, wherever the kernel likes.
-        let start = mapped(unsafe { libc::mmap(null_mut(), size, libc::PROT_NONE, flags, -1, 0) })
-            .or_cannot(ACTION)?;
-        let first = start.cast::<u8>().map_addr(|address| address.next_multiple_of(REGION));
-        let segments = Self { reserved: (start, size), first, count: files.len(), len, me, own };
+        let reserved = Reservation::new(size).map_err(|cause| {
+            // After `mlockall`, every mapping counts as locked.
+            let limit = if cause.kind() == io::ErrorKind::WouldBlock {
+                Limit::LockedMemory
+            } else {
+                Limit::AddressSpace
+            };
+            Error::launch(format!(
+                "cannot {ACTION}, which take {}: {cause}{}",
+                Bytes(size as u64),
+                limit.advice()
+            ))
+        })?;
+        let first = reserved.0.cast::<u8>().map_addr(|address| address.next_multiple_of(REGION));
+        let segments = Self { _reserved: reserved, first, count: files.len(), len, me, own };
+        // valgrind's search for leaks would read every readable mapping, and so give pages to all of it. It skips one that
+        // is only writable, which the CPU reads all the same.
+        let access =
+            if checkers::is_valgrind() { libc::PROT_WRITE } else { libc::PROT_READ | libc::PROT_WRITE };
         for (index, file) in files.iter().enumerate() {
-            let (at, access) = (segments.base(index).cast(), libc::PROT_READ | libc::PROT_WRITE);
+            let at = segments.base(index).cast();
             // SAFETY: the range lies in the reservation above, which nothing else uses. A core dump would give pages
             // to all of it.
             unsafe {
@@ -168,6 +198,21 @@ impl Segments {
         self.fallocate(FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE, range)
     }
 
+    /// Maps a range of this PE's segment a second time, in the place of whatever is at `address`.
+    ///
+    /// # Safety
+    /// The range holds what the program expects to find there.
+    pub unsafe fn map_again(&self, range: Range<usize>, address: usize) -> io::Result<()> {
+        let [access, flags, fd] =
+            [libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED, self.own.as_raw_fd()]
+                .map(libc::c_long::from);
+        // A sanitizer's `mmap` would forget what it knows of the bytes that are there.
+        // SAFETY: the caller's promise.
+        let result =
+            unsafe { libc::syscall(libc::SYS_mmap, address, range.len(), access, flags, fd, range.start) };
+        if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
     /// Zeroes a range of this PE's segment that no array holds.
     pub fn zero(&self, range: Range<usize>) {
         let bytes = self.own(range);
@@ -176,19 +221,32 @@ impl Segments {
     }
 
     fn fallocate(&self, flags: FallocateFlags, range: Range<usize>) -> io::Result<()> {
-        loop {
-            match fallocate(&self.own, flags, range.start as i64, range.len() as i64) {
-                Err(nix::Error::EINTR) => {}
-                result => return Ok(result?),
-            }
+        let call = || fallocate(&self.own, flags, range.start as i64, range.len() as i64);
+        let mut result = call();
+        // A signal undoes the work, so under a profiler's timer it might never be done.
+        while result == Err(nix::Error::EINTR) {
+            result = thread::without_signals(call);
         }
+        Ok(result?)
     }
 }
 
-impl Drop for Segments {
+/// A range of addresses that nothing else in the process gets: its start and its length.
+struct Reservation(*mut libc::c_void, usize);
+
+impl Reservation {
+    fn new(size: usize) -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping, wherever the kernel likes.
+        mapped(unsafe { libc::mmap(null_mut(), size, libc::PROT_NONE, flags, -1, 0) })
+            .map(|start| Self(start, size))
+    }
+}
+
+impl Drop for Reservation {
     fn drop(&mut self) {
-        // SAFETY: every pointer into the mapping is held by something that keeps `self` alive.
-        unsafe { libc::munmap(self.reserved.0, self.reserved.1) };
+        // SAFETY: every pointer into the range is held by something that keeps its `Segments` alive.
+        unsafe { libc::munmap(self.0, self.1) };
     }
 }
 

@@ -10,10 +10,12 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg};
 use nix::unistd::geteuid;
 use std::fs::File;
+use std::io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
 
 /// Descriptors in one message. The kernel takes at most 253.
 const BATCH: usize = 128;
@@ -24,6 +26,10 @@ fn address(name: u64) -> io::Result<SocketAddr> {
 
 fn same_user(stream: &UnixStream) -> bool {
     getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
+}
+
+fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), BrokenPipe | ConnectionReset | ConnectionRefused)
 }
 
 pub(crate) fn listen(name: u64) -> io::Result<UnixListener> {
@@ -48,7 +54,9 @@ pub(crate) fn serve(listener: &UnixListener, token: u64, files: &[File]) -> io::
                 let mut caller = callers.swap_remove(index);
                 let mut shown = [0; 8];
                 if matches!(caller.read(&mut shown), Ok(8)) && shown == token.to_ne_bytes() {
-                    send(&mut caller, files)?;
+                    // A caller that hangs up has failed, and says why itself.
+                    send(&mut caller, files)
+                        .or_else(|error| if is_hang_up(&error) { Ok(()) } else { Err(error) })?;
                     waiting -= 1;
                 }
             }
@@ -69,6 +77,15 @@ fn send(caller: &mut UnixStream, files: &[File]) -> io::Result<()> {
 
 /// Fetches the node's `count` segments from its first PE.
 pub(crate) fn fetch(name: u64, token: u64, count: usize) -> io::Result<Vec<File>> {
+    receive(name, token, count).inspect_err(|error| {
+        // The first PE has failed or died. The report of that is the one that helps, so it gets time to end the job.
+        if is_hang_up(error) {
+            std::thread::sleep(Duration::from_secs(3));
+        }
+    })
+}
+
+fn receive(name: u64, token: u64, count: usize) -> io::Result<Vec<File>> {
     let mut stream = UnixStream::connect_addr(&address(name)?)?;
     if !same_user(&stream) {
         return Err(io::Error::other("the PEs of this node run as different users"));
@@ -87,8 +104,10 @@ pub(crate) fn fetch(name: u64, token: u64, count: usize) -> io::Result<Vec<File>
             Err(nix::Error::EINTR) => continue,
             message => message?,
         };
-        let Some(ControlMessageOwned::ScmRights(fds)) = message.cmsgs()?.next() else {
-            return Err(io::Error::other("the node's first PE hung up"));
+        // There is room for a whole batch, so one is cut short only when the process may open no more.
+        let mut parts = message.cmsgs().map_err(|_| nix::Error::EMFILE)?;
+        let Some(ControlMessageOwned::ScmRights(fds)) = parts.next() else {
+            return Err(io::Error::new(ConnectionReset, "the node's first PE hung up"));
         };
         // SAFETY: the kernel has just made these descriptors for us.
         files.extend(fds.into_iter().map(|fd| unsafe { File::from_raw_fd(fd) }));
@@ -110,7 +129,7 @@ mod tests {
         std::thread::scope(|scope| {
             scope.spawn(|| serve(&listener, token, &files).unwrap());
             let _silent = UnixStream::connect_addr(&address(name).unwrap()).unwrap();
-            assert!(fetch(name, !token, 2).is_err());
+            assert!(receive(name, !token, 2).is_err());
             let lengths =
                 fetch(name, token, 2).unwrap().into_iter().map(|file| file.metadata().unwrap().len());
             assert!(lengths.eq([4096, 8192]));

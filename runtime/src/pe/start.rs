@@ -42,6 +42,8 @@ struct Card {
     settings: u64,
     /// The address space that it has for segments.
     addresses: u64,
+    /// The longest that it can make one.
+    longest: u64,
     /// The name of its socket, and what to show there.
     socket: u64,
     token: u64,
@@ -64,6 +66,7 @@ impl Card {
             self.build,
             self.settings,
             self.addresses,
+            self.longest,
             self.socket,
             self.token,
             self.secret,
@@ -74,8 +77,19 @@ impl Card {
     }
 
     fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        let [host, build, settings, addresses, socket, token, secret, tuning] = bytes.unpack()?;
-        Some(Self { host, build, settings, addresses, socket, token, secret, tuning, cpus: bytes.unpack()? })
+        let [host, build, settings, addresses, longest, socket, token, secret, tuning] = bytes.unpack()?;
+        Some(Self {
+            host,
+            build,
+            settings,
+            addresses,
+            longest,
+            socket,
+            token,
+            secret,
+            tuning,
+            cpus: bytes.unpack()?,
+        })
     }
 }
 
@@ -88,6 +102,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
         build: identity::build()?,
         settings: hash_of((settings.nodes.unwrap_or(1), settings.forced)),
         addresses: Segments::address_space(),
+        longest: Segments::longest(),
         socket: identity::random(),
         token: identity::random(),
         secret: identity::random(),
@@ -102,7 +117,8 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Arc<Pe>, Refusal> {
     let seats = seat(&cards.iter().map(|card| card.host).collect::<Vec<_>>(), settings.nodes.unwrap_or(1));
     let fullest = seats.iter().map(|seat| seat.index as usize + 1).max().unwrap_or(1);
     let addresses = cards.iter().map(|card| card.addresses).min().unwrap_or(0);
-    let len = Segments::len_within(addresses, fullest).min(max_segment);
+    let longest = cards.iter().map(|card| card.longest).min().unwrap_or(0);
+    let len = Segments::len_within(addresses, longest, fullest).min(max_segment);
     let segments = map_node(&cards, &seats, rank, listener, len)
         .map_err(|error| Error::launch(format!("PE {rank}: {error}")))?;
     let net = seats.iter().any(|seat| seat.node != 0).then(|| {

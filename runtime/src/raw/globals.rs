@@ -6,7 +6,7 @@
 
 use super::image::Image;
 use crate::error::{OrCannot, Result};
-use crate::os::process;
+use crate::os::{checkers, process};
 use crate::team::Team;
 use std::cell::Cell;
 use std::io;
@@ -48,10 +48,14 @@ pub(super) unsafe fn share(world: &mut Team, image: &Image) -> Result<Vec<Region
         let offset = block.extent.range.start;
         let twin = block.pe.segments.own(offset..offset + pages.len()).as_ptr();
         // SAFETY: the block is zeroed, is as long as the pages and is never freed. By the caller's promise, it holds what
-        // they do when it replaces them. An old length of 0 maps a shared mapping again.
+        // they do when it replaces them.
         unsafe {
             copy_pages(twin, &pages, page);
-            replace(&pages, twin.cast(), 0).or_cannot("make the global variables symmetric")?;
+            block
+                .pe
+                .segments
+                .map_again(offset..offset + pages.len(), pages.start)
+                .or_cannot("make the global variables symmetric")?;
             libc::madvise(with_exposed_provenance_mut(pages.start), pages.len(), libc::MADV_DODUMP);
         }
         let offset = offset + (variables.start - pages.start);
@@ -65,6 +69,11 @@ pub(super) unsafe fn share(world: &mut Team, image: &Image) -> Result<Vec<Region
 /// Copies `pages` to the zeroed memory at `to`, without touching a page there that stays zero. It does not call
 /// `memcpy`, in which a sanitiser would object to reading between the variables.
 unsafe fn copy_pages(to: *mut u8, pages: &Range<usize>, page: usize) {
+    if checkers::is_valgrind() {
+        // valgrind would object to testing bytes that the program has left undefined.
+        // SAFETY: both sides are mapped.
+        return unsafe { to.copy_from_nonoverlapping(with_exposed_provenance_mut(pages.start), pages.len()) };
+    }
     for start in (0..pages.len()).step_by(page) {
         let (from, to) = (with_exposed_provenance_mut::<u64>(pages.start + start), to.wrapping_add(start));
         for index in 0..page / 8 {
@@ -79,13 +88,13 @@ unsafe fn copy_pages(to: *mut u8, pages: &Range<usize>, page: usize) {
     }
 }
 
-/// Puts the mapping at `from`, of which `len` bytes go away, in the place of `pages`.
-unsafe fn replace(pages: &Range<usize>, from: *mut libc::c_void, len: usize) -> io::Result<()> {
+/// Puts the mapping at `from` in the place of `pages`.
+unsafe fn replace(pages: &Range<usize>, from: *mut libc::c_void) -> io::Result<()> {
     let to: *mut libc::c_void = with_exposed_provenance_mut(pages.start);
     let flags = libc::c_long::from(libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
     // UCX, which MPI libraries load, replaces the C library's `mremap` with one that loses the last argument.
     // SAFETY: the caller has given the mapping the contents of the pages.
-    let result = unsafe { libc::syscall(libc::SYS_mremap, from, len, pages.len(), flags, to) };
+    let result = unsafe { libc::syscall(libc::SYS_mremap, from, pages.len(), pages.len(), flags, to) };
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
@@ -135,7 +144,7 @@ extern "C" fn in_child() {
     let snapshot = SNAPSHOT.get();
     for (pages, at) in side_by_side() {
         // SAFETY: the snapshot holds what the pages held at the fork, and this is the only thread.
-        if snapshot == libc::MAP_FAILED || unsafe { replace(pages, snapshot.add(at), pages.len()) }.is_err() {
+        if snapshot == libc::MAP_FAILED || unsafe { replace(pages, snapshot.add(at)) }.is_err() {
             let report = b"pgas: a forked child has no memory for its copy of the global variables\n";
             let _ = nix::unistd::write(io::stderr(), report);
             process::exit_now(127);

@@ -133,6 +133,7 @@ fn encode(limit: MemoryLimit) -> (u64, u64) {
         MemoryLimit::Container(bytes) => (3, bytes),
         MemoryLimit::AddressSpace(bytes) => (4, bytes),
         MemoryLimit::Registration => (5, 0),
+        MemoryLimit::FileSize(bytes) => (6, bytes),
     }
 }
 
@@ -142,6 +143,7 @@ fn decode(kind: u64, bytes: u64) -> MemoryLimit {
         2 => MemoryLimit::Node(bytes),
         3 => MemoryLimit::Container(bytes),
         4 => MemoryLimit::AddressSpace(bytes),
+        6 => MemoryLimit::FileSize(bytes),
         _ => MemoryLimit::Registration,
     }
 }
