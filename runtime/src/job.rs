@@ -1,12 +1,14 @@
 //! The life of a process that is a PE.
 
 use crate::array::statics;
-use crate::boot::{Boot, Launcher, Refusal, gather_or_refuse};
+use crate::boot::{Boot, Launcher, Refusal, gather_or_refuse, mpi};
 use crate::error::{Error, OrCannot, Result};
 use crate::launch::Launch;
+use crate::limits::Limit;
+use crate::memory::share;
 use crate::net::fabric::{self, Fabric};
 use crate::net::transport::Transport;
-use crate::os::{identity, process, signals};
+use crate::os::{beginning, identity, process, signals, stdio, thread};
 use crate::pe::Pe;
 use crate::pe::start::{Origin, start};
 use crate::pe::stats::Counter;
@@ -15,10 +17,15 @@ use crate::settings::Settings;
 use crate::team::{Closing, Team};
 use std::ffi::{c_int, c_void};
 use std::fmt::Debug;
+use std::io::ErrorKind;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+/// The least that libfabric allocates once the job runs.
+const NETWORK_BUFFERS: u64 = 32 << 20;
 
 /// The process's PE and its id, for the hooks that the whole process shares.
 static RUNNING: OnceLock<(Arc<Pe>, u32)> = OnceLock::new();
@@ -62,6 +69,9 @@ impl<E: Debug> sealed::Sealed for Result<(), E> {
 /// from its start, and exits with the job's status. So whatever comes before this call runs once more than there are
 /// PEs.
 ///
+/// Under Open MPI and `srun --mpi=pmix`, the PMIx library calls `setenv` during start-up. A thread that was started before
+/// this call must not read the environment until `main` has begun.
+///
 /// ```
 /// let mut size = 0;
 /// pgas::run(|world| size = world.size())?;
@@ -81,8 +91,19 @@ pub fn run_main<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> ExitCode {
 
 /// Prints why the job cannot run, and ends it. If this returns, the process should exit next.
 pub(crate) fn explain(Refusal { error, echo }: Refusal) {
-    if echo {
-        std::thread::sleep(GRACE);
+    // PEs that run into the same limit each have an error of their own. Only one on a host gets a socket of this name.
+    let claim = BOOT.get().filter(|_| !echo).map(|boot| share::listen(!boot.local_job()));
+    let is_echo = echo || matches!(&claim, Some(Err(error)) if error.kind() == ErrorKind::AddrInUse);
+    let start = Instant::now();
+    loop {
+        // The launcher has ended the job, but has killed only the wrapper that started this PE.
+        if BOOT.get().and_then(|boot| boot.lifeline()).is_some_and(process::has_hung_up) {
+            process::exit_now(1);
+        }
+        if !is_echo || start.elapsed() > GRACE {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(50));
     }
     let report = format!("pgas: {error}\n");
     match BOOT.get() {
@@ -105,7 +126,15 @@ pub(crate) struct Duties {
 }
 
 pub(crate) fn take_up_duties(pe: &Arc<Pe>) -> Result<Duties> {
+    refuse_mpi(pe);
     Ok(Duties { service: pe.start_service()?, counter: pe.settings.stats.then(|| Counter::new(pe)) })
+}
+
+/// Ends the job if the program has started an MPI library that the launcher does not serve.
+fn refuse_mpi(pe: &Pe) {
+    if let Some(report) = mpi::conflict(pe.size()) {
+        pe.end_job(1, report);
+    }
 }
 
 /// Leaves a job that has been closed.
@@ -117,6 +146,7 @@ pub(crate) fn leave(pe: &Pe, duties: Duties) -> Result<(), Refusal> {
 
 /// Stops the duties, once no PE needs them. All operations are complete.
 pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<()> {
+    refuse_mpi(pe);
     if let Some(counter) = counter {
         eprintln!("pgas: PE {}: {}", pe.rank, counter.stats());
     }
@@ -141,10 +171,21 @@ pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
         (&launcher, settings.as_ref().ok().and_then(|settings| settings.pes))
     {
         let program = std::env::current_exe().or_cannot("find this program")?.into();
-        let args = std::env::args_os().skip(1).collect();
-        std::process::exit(Launch { program, args, pes, bind: true, ..Launch::default() }.run()?.into());
+        stdio::flush();
+        let launch = Launch { program, args: beginning::restore()?, pes, bind: true, ..Launch::default() };
+        // The program's exit handlers are for the PEs to run.
+        process::exit_now(launch.run()?);
     }
+    Limit::ALL.into_iter().for_each(Limit::raise);
     let pe = process::hiding_from_children(|| join(&launcher, settings))?;
+    // A provider that has no memory for a connection's buffers tries again for ever.
+    if let Some(limit) = Limit::on_memory(NETWORK_BUFFERS).filter(|_| pe.net.is_some()) {
+        return Err(Error::network(format!(
+            "too little memory is left for the network's buffers{}",
+            limit.advice()
+        ))
+        .into());
+    }
     RUNNING.get_or_init(|| (pe.clone(), std::process::id()));
     install_hooks();
     Ok(pe)
@@ -165,7 +206,7 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Arc<Pe>, Refu
     }
     let connect = |one_host| {
         fabric::size_queues(boot.size());
-        let fabric = Fabric::new(&usable, one_host)?;
+        let fabric = thread::without_signals(|| Fabric::new(&usable, one_host))?;
         let provider = fabric.provider().to_owned();
         Ok((Box::new(fabric) as Box<dyn Transport>, provider))
     };

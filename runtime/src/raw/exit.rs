@@ -3,21 +3,26 @@
 //! Each PE has a word that a thread of its own watches. The PE that ends the job writes its status there. Each watcher
 //! then flushes the program's output and enters the launcher's barrier. After that, a failure is an abort by the PE that
 //! began it. With status 0 every PE signs off, because some launchers take any other ending for a failure.
+//!
+//! The job is ended without a PE that takes too long. With status 0, one that is waiting for the reader of its output asks
+//! for more time, in a second word.
 
+use crate::boot::mpi;
 use crate::error::{OrCannot, Result};
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::{Place, map};
 use crate::net::transport::Operation;
-use crate::os::process;
+use crate::os::thread::spawn;
+use crate::os::{process, stdio};
 use crate::pe::reclaim::Block;
 use crate::pe::{Pe, Site};
 use crate::sync::Mutex;
 use crate::team::Team;
-use nix::sys::signal::{SigSet, SigmaskHow};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -33,26 +38,24 @@ pub(super) struct Exit {
     watcher: Mutex<Option<JoinHandle<()>>>,
 }
 
-fn word(block: &Block) -> &AtomicU64 {
+/// The word with the news, and the one that asks for more time.
+fn words(block: &Block) -> &[AtomicU64; 2] {
     let pe = &block.pe;
-    &pe.segments.words::<1>(pe.seats[pe.rank].index as usize, block.extent.range.start)[0]
+    pe.segments.words(pe.seats[pe.rank].index as usize, block.extent.range.start)
 }
 
 impl Exit {
     /// Collective.
     pub fn new(world: &mut Team, flush: fn()) -> Result<Self> {
         let exit =
-            Self { block: Arc::new(world.reserve_block(8, 8, false)?), flush, watcher: Mutex::new(None) };
+            Self { block: Arc::new(world.reserve_block(16, 8, false)?), flush, watcher: Mutex::new(None) };
         exit.watch().map(|()| exit)
     }
 
     /// Starts the watcher.
     pub fn watch(&self) -> Result<()> {
         let (block, flush) = (self.block.clone(), self.flush);
-        // The program's signal handlers must run on the program's threads.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).or_cannot("block signals")?;
-        let watcher = thread::Builder::new().name("pgas-exit".into()).spawn(move || watch(&block, flush));
-        mask.thread_set_mask().or_cannot("unblock signals")?;
+        let watcher = spawn("pgas-exit", move || watch(&block, flush));
         *self.watcher.lock() = Some(watcher.or_cannot("start a thread")?);
         Ok(())
     }
@@ -60,10 +63,10 @@ impl Exit {
     /// Stops the watcher, once no PE can end the job any more.
     pub fn dismiss(&self) {
         let Some(watcher) = self.watcher.lock().take() else { return };
-        word(&self.block).store(DISMISSED, Release);
+        words(&self.block)[0].store(DISMISSED, Release);
         watcher.thread().unpark();
         let _ = watcher.join();
-        word(&self.block).store(0, Release);
+        words(&self.block)[0].store(0, Release);
     }
 
     /// Ends the job. `report` is printed, unless it is empty or another PE is ending the job already.
@@ -74,14 +77,17 @@ impl Exit {
         let unsaid = Arc::new(Mutex::new(report));
         let report = unsaid.clone();
         // The network may be stuck, so another thread uses it.
-        let _ = thread::Builder::new().spawn(move || {
+        let _ = spawn("pgas-end", move || {
             if is_first(&block.pe) {
                 let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
-                announce(&block, status);
+                announce(&block, 0, (block.pe.rank as u64 + 1) << 8 | u64::from(status));
                 watcher.inspect(|watcher| watcher.unpark());
             }
         });
         thread::sleep(PATIENCE);
+        while words(&self.block)[1].swap(0, Relaxed) != 0 {
+            thread::sleep(PATIENCE);
+        }
         let report = unsaid.lock().clone();
         self.block.pe.boot.abort(status, &report)
     }
@@ -96,27 +102,52 @@ fn is_first(pe: &Pe) -> bool {
     ) == 0
 }
 
-fn announce(block: &Block, status: u8) {
-    let (pe, offset) = (&block.pe, block.extent.range.start);
-    let store = Atomic::new(Op::Store, Kind::U64, (pe.rank as u64 + 1) << 8 | u64::from(status));
+/// Sets one of the words on every PE.
+fn announce(block: &Block, word: usize, value: u64) {
+    let (pe, offset) = (&block.pe, block.extent.range.start + 8 * word);
+    let store = Atomic::new(Op::Store, Kind::U64, value);
     for other in 0..pe.size() {
         pe.run(Site::here("a report"), Place { pe: other, offset }, Operation::Atomic(store, None));
     }
     pe.send_what_is_held();
 }
 
+/// Flushes, and meanwhile keeps asking for more time if the reader is what holds that up.
+fn flush_patiently(block: &Block, flush: fn()) {
+    let (flushing, flushed) = channel::<()>();
+    let flusher = spawn("pgas-flush", move || {
+        flush();
+        drop(flushing);
+    });
+    if flusher.is_err() {
+        flush();
+    }
+    while flushed.recv_timeout(PATIENCE / 6) == Err(RecvTimeoutError::Timeout) {
+        if stdio::is_backed_up() {
+            announce(block, 1, 1);
+        }
+    }
+}
+
 fn watch(block: &Block, flush: fn()) {
     let news = loop {
         // Nothing is published with the word.
-        match word(block).load(Acquire) {
-            0 => thread::park_timeout(TICK),
+        match words(block)[0].load(Acquire) {
+            0 => match mpi::conflict(block.pe.size()) {
+                Some(report) => block.pe.end_job(1, report),
+                None => thread::park_timeout(TICK),
+            },
             DISMISSED => return,
             news => break news,
         }
     };
     let (pe, ender, status) = (&block.pe, (news >> 8) as usize - 1, news as u8);
-    flush();
-    process::last_words("");
+    if status == 0 {
+        flush_patiently(block, flush);
+    } else {
+        flush();
+        process::last_words("");
+    }
     let all_flushed = pe.boot.barrier().is_ok();
     if status == 0 && all_flushed {
         pe.service.dismiss();

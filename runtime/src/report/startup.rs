@@ -5,9 +5,8 @@
 
 use super::stall::outlook;
 use crate::boot::Boot;
-use crate::hash::hash_of;
 use crate::memory::share;
-use crate::os::process;
+use crate::os::{process, thread};
 use crate::settings::Settings;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
@@ -21,7 +20,10 @@ pub(crate) fn watching<R>(boot: &dyn Boot, settings: &Settings, start: impl FnOn
     std::thread::scope(|scope| {
         let (_starting, started) = channel();
         if boot.size() > 1 {
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || watch(boot, settings, &started));
+            let watcher = std::thread::Builder::new().name("pgas-start".into());
+            let _ = thread::without_signals(|| {
+                watcher.spawn_scoped(scope, move || watch(boot, settings, &started))
+            });
         }
         start()
     })
@@ -42,9 +44,9 @@ fn watch(boot: &dyn Boot, settings: &Settings, started: &Receiver<()>) {
         if waited < LEAST / 2 {
             continue;
         }
-        // A host's PEs have one parent, and only one of them can have a socket of this name. It is taken well ahead of
+        // Only one of a host's PEs can have a socket of this name. It is taken well ahead of
         // any report, so that no PE can take it over from one that has reported and exited, and report again.
-        let claim = claim.get_or_insert_with(|| share::listen(hash_of(std::os::unix::process::parent_id())));
+        let claim = claim.get_or_insert_with(|| share::listen(boot.local_job()));
         if claim.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse) {
             continue;
         }

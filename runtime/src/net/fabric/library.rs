@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::error::{Error, Result};
+use crate::limits::{self, Limit};
 use crate::os::environment;
 use crate::os::library::{Library, text};
 use crate::settings::Settings;
@@ -23,6 +24,14 @@ impl Functions {
         static LOADED: OnceLock<Result<Functions, String>> = OnceLock::new();
         let path = settings.libfabric.as_deref().unwrap_or("libfabric.so.1");
         LOADED.get_or_init(|| Self::load(path)).as_ref().map_err(|cause| {
+            // The loader gives no error number.
+            let limit = match cause.contains("Too many open files") {
+                true => Some(Limit::OpenFiles),
+                false => Limit::on_memory(limits::TIGHT).filter(|_| !cause.contains("No such file")),
+            };
+            if let Some(limit) = limit {
+                return Error::network(format!("cannot load libfabric: {cause}{}", limit.advice()));
+            }
             Error::network(format!(
                 "a job on several nodes needs libfabric 1.15 or later, which cannot be loaded: {cause}. Install it \
                  (Debian and Ubuntu: `apt install libfabric1`), or set PGAS_LIBFABRIC to its path."
@@ -66,7 +75,11 @@ impl Functions {
     /// Turns a negative result of `call` into an error.
     pub fn check(&self, call: &str, result: i32) -> Result<()> {
         if result < 0 {
-            Err(Error::network(format!("{call} failed: {}", self.describe(result))))
+            Err(Error::network(format!(
+                "{call} failed: {}{}",
+                self.describe(result),
+                limits::advice(-result)
+            )))
         } else {
             Ok(())
         }
@@ -88,6 +101,8 @@ pub(crate) fn size_queues(pes: usize) {
         ("FI_OFI_RXM_CM_PROGRESS_INTERVAL", Some("1000")),
         // Its completion queues can overrun with more peers than this, which is 256 by default.
         ("FI_UNIVERSE_SIZE", Some(&*peers).filter(|_| 2 * pes > 256)),
+        // A library that Debian's libfabric loads would take over SIGTERM for a moment, also on the program's other threads.
+        ("IPATH_NO_BACKTRACE", Some("1")),
     ];
     changes.retain(|(name, _)| std::env::var_os(name).is_none());
     environment::amend(&changes);
