@@ -196,6 +196,6 @@ impl Net {
     /// Closes every endpoint. No buffer is touched afterwards.
     pub fn close(&self) {
         *self.pool.transport.lock() = None;
-        self.slots().for_each(|slot| *slot.context.lock() = None);
+        self.slots().for_each(|slot| crate::os::checkers::drop_unless_checked(slot.context.lock().take()));
     }
 }
