@@ -7,13 +7,17 @@ mod examples;
 mod harness;
 mod hosts;
 mod launcher;
+mod limits;
 mod memory;
 mod mismatches;
 mod network;
+mod output;
 mod providers;
+mod signals;
 mod stalls;
 mod startup;
 mod survivals;
+mod tools;
 mod trust;
 
 use harness::{Program, Suite};
@@ -24,6 +28,10 @@ type Module = (fn(&mut Suite), &'static [Program]);
 const MODULES: &[Module] = &[
     (startup::tests, startup::PROGRAMS),
     (launcher::tests, launcher::PROGRAMS),
+    (output::tests, output::PROGRAMS),
+    (signals::tests, signals::PROGRAMS),
+    (limits::tests, limits::PROGRAMS),
+    (tools::tests, tools::PROGRAMS),
     (network::tests, network::PROGRAMS),
     (hosts::tests, hosts::PROGRAMS),
     (stalls::tests, stalls::PROGRAMS),

@@ -2,5 +2,7 @@
 
 mod endings;
 mod installation;
+mod launching;
 mod prefix;
 mod routines;
+mod tools;

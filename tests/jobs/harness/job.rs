@@ -59,6 +59,12 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Starts the launcher through a command that ends by running `env` with the arguments that follow.
+    pub fn through(mut self, words: &[&str]) -> Self {
+        self.before.extend(words.iter().map(|&word| word.into()));
+        self
+    }
+
     /// Adds to the command line: options of the launcher, a program or its arguments.
     pub fn args(mut self, words: &[&str]) -> Self {
         self.after.extend(words.iter().map(|&word| word.into()));
@@ -168,6 +174,11 @@ impl Running {
             Some(Some(result)) => result,
             _ => panic!("it never happened that {what}\n{}", self.account()),
         }
+    }
+
+    /// A file in the job's directory, which is the parent of its working directory.
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.directory.join(file)
     }
 
     pub fn read(&self, file: &str) -> String {

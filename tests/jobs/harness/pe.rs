@@ -41,6 +41,11 @@ pub fn await_flag(flag: &str) {
     poll(DEADLINE, || is_raised(flag).then_some(())).expect("the flag is raised");
 }
 
+/// Waits until a process has exited and been reaped.
+pub fn await_exit(pid: nix::unistd::Pid) {
+    poll(DEADLINE, || nix::sys::signal::kill(pid, None).err()).expect("the process exits");
+}
+
 /// Waits to be killed, without calling the runtime.
 pub fn linger() -> ! {
     std::thread::sleep(2 * DEADLINE);
