@@ -32,12 +32,15 @@ pub(crate) fn watching<R>(boot: &dyn Boot, settings: &Settings, start: impl FnOn
 fn watch(boot: &dyn Boot, settings: &Settings, started: &Receiver<()>) {
     let since = Instant::now();
     let mut due = [(Some(settings.stall_time()), false), (settings.timeout, true)];
-    let mut claim = None;
+    let (mut claim, mut ticks_lost) = (None, 0);
     while started.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
         if boot.lifeline().is_some_and(process::has_hung_up) {
             process::exit_now(1);
         }
-        if let Some(pe) = boot.lost_pe() {
+        let lost = boot.lost_pe();
+        ticks_lost = if lost.is_some() { ticks_lost + 1 } else { 0 };
+        // The PE that is gone may have reported and ended the job, and then the launcher is about to kill this one.
+        if let Some(pe) = lost.filter(|_| ticks_lost > 5) {
             boot.abort(1, &format!("pgas: {pe} died or exited before it had joined the job\n"));
         }
         let waited = since.elapsed();
