@@ -25,7 +25,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// The least that libfabric allocates once the job runs.
-const NETWORK_BUFFERS: u64 = 32 << 20;
+const NETWORK_BUFFERS: u64 = 40 << 20;
 
 /// The process's PE and its id, for the hooks that the whole process shares.
 static RUNNING: OnceLock<(Arc<Pe>, u32)> = OnceLock::new();
@@ -94,22 +94,25 @@ pub(crate) fn explain(Refusal { error, echo }: Refusal) {
     // PEs that run into the same limit each have an error of their own. Only one on a host gets a socket of this name.
     let claim = BOOT.get().filter(|_| !echo).map(|boot| share::listen(!boot.local_job()));
     let is_echo = echo || matches!(&claim, Some(Err(error)) if error.kind() == ErrorKind::AddrInUse);
-    let start = Instant::now();
-    loop {
-        // The launcher has ended the job, but has killed only the wrapper that started this PE.
-        if BOOT.get().and_then(|boot| boot.lifeline()).is_some_and(process::has_hung_up) {
-            process::exit_now(1);
-        }
-        if !is_echo || start.elapsed() > GRACE {
-            break;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    hold_back(if is_echo { GRACE } else { Duration::ZERO });
     let report = format!("pgas: {error}\n");
     match BOOT.get() {
         Some(boot) => boot.abort(1, &report),
         None => process::last_words(&report),
     }
+}
+
+/// Waits for `time`, and exits in silence if the launcher has ended the job. It kills only the processes that it has
+/// started, which may be wrappers.
+fn hold_back(time: Duration) {
+    let start = Instant::now();
+    while !BOOT.get().and_then(|boot| boot.lifeline()).is_some_and(process::has_hung_up) {
+        if start.elapsed() >= time {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    process::exit_now(1);
 }
 
 fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
@@ -180,11 +183,8 @@ pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
     let pe = process::hiding_from_children(|| join(&launcher, settings))?;
     // A provider that has no memory for a connection's buffers tries again for ever.
     if let Some(limit) = Limit::on_memory(NETWORK_BUFFERS).filter(|_| pe.net.is_some()) {
-        return Err(Error::network(format!(
-            "too little memory is left for the network's buffers{}",
-            limit.advice()
-        ))
-        .into());
+        let reason = format!("too little memory is left for the network's buffers{}", limit.advice());
+        return Err(Error::network(reason).into());
     }
     RUNNING.get_or_init(|| (pe.clone(), std::process::id()));
     install_hooks();

@@ -6,7 +6,6 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{SigSet, kill};
 use nix::unistd::{Pid, getpid};
 use pgas::prelude::*;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
@@ -69,7 +68,6 @@ pub fn tests(suite: &mut Suite) {
         let job = sandbox.job(PgasRun, 2).nodes(2).prepare(&build).env("PGAS_LIBFABRIC=../grabber.so");
         let outcome = job.args(&[&example("hello")]).run();
         outcome.has_status(143).reported(1, &["was killed by signal 15"]);
-        assert_eq!(outcome.status.signal(), None);
     });
 }
 

@@ -37,7 +37,9 @@ extern "C" fn record() {
 
 impl Beginning {
     fn now() -> Self {
-        let watch = |_| {
+        let watch = |error| {
+            // Any other error means that there is no standard input.
+            (error == nix::Error::ESPIPE).then_some(())?;
             let watch = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok()?;
             watch.add_watch("/proc/self/fd/0", AddWatchFlags::IN_ACCESS).ok().map(|_| watch)
         };

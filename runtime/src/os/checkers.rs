@@ -22,9 +22,12 @@ pub(crate) fn drop_unless_checked(value: impl Send + 'static) {
 
 /// Runs `body`, and has LeakSanitizer overlook what this thread allocates meanwhile.
 pub(crate) fn overlooking_leaks<R>(body: impl FnOnce() -> R) -> R {
-    // SAFETY: both functions take and return nothing, and may be called at any time.
-    let call =
-        |name| _ = unsafe { Library::program().function::<extern "C" fn()>(name, None) }.map(|call| call());
+    let call = |name| {
+        // SAFETY: both functions take and return nothing, and may be called at any time.
+        if let Ok(function) = unsafe { Library::program().function::<extern "C" fn()>(name, None) } {
+            function();
+        }
+    };
     call(c"__lsan_disable");
     let result = body();
     call(c"__lsan_enable");

@@ -75,11 +75,9 @@ impl Functions {
     /// Turns a negative result of `call` into an error.
     pub fn check(&self, call: &str, result: i32) -> Result<()> {
         if result < 0 {
-            Err(Error::network(format!(
-                "{call} failed: {}{}",
-                self.describe(result),
-                limits::advice(-result)
-            )))
+            // libfabric says "try again" for reasons of its own, which no limit is behind.
+            let advice = if result == -FI_EAGAIN { String::new() } else { limits::advice(-result) };
+            Err(Error::network(format!("{call} failed: {}{advice}", self.describe(result))))
         } else {
             Ok(())
         }
