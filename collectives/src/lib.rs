@@ -1,6 +1,6 @@
 //! The collectives behind the `pgas` crate. Programs depend on `pgas`: only what that re-exports is stable.
 //!
-//! `messages` holds the algorithms that work on any memory, by notes. [`Collectives`] runs them on values and slices.
+//! `messages` holds the algorithms that work on any memory, by messages. [`Collectives`] runs them on values and slices.
 //! [`upc`] runs them on windows, beside algorithms that put and get directly. [`tuning`] chooses.
 #![forbid(unsafe_code)]
 

@@ -1,8 +1,8 @@
 //! The collectives that only move bytes, on this member's own buffers.
 
 use crate::algorithm::{Algorithm, Operation};
-use crate::messages::{Peers, all, block, board, rooted};
-use pgas_runtime::support::{Link, MAX_POST, Sink, Source, join};
+use crate::messages::{Peers, all, block, flags, rooted};
+use pgas_runtime::support::{Communicator, MAX_FLAG, Sink, Source, join};
 
 /// What moves where.
 #[derive(Clone, Copy)]
@@ -47,17 +47,17 @@ impl Movement {
         }
     }
 
-    /// Runs `Algorithm::Board`, with posts of `WORDS` words. A block has `len` bytes. A buffer that this member has no use for is empty.
+    /// Runs `Algorithm::Board`, with flags of `WORDS` words. A block has `len` bytes. A buffer that this member has no use for is empty.
     #[inline(always)]
     fn by_board<const WORDS: usize>(
         self,
-        link: &Link,
+        comm: &Communicator,
         len: usize,
         dst: Sink<'_>,
         src: Source<'_>,
     ) -> impl Future<Output = ()> {
-        let (me, everyone) = (link.rank(), 0..link.size());
-        // Whose posts to read, which block of each, and whether they go side by side.
+        let (me, everyone) = (comm.rank(), 0..comm.size());
+        // Whose flags to read, which block of each, and whether they go side by side.
         let (from, index, side_by_side) = match self {
             Self::Broadcast { root } => (root..root + 1, 0, false),
             Self::Scatter { root } => (root..root + 1, me, false),
@@ -66,53 +66,53 @@ impl Movement {
             Self::AllToAll => (everyone, me, true),
             Self::Permute { from, .. } => (from..from + 1, 0, false),
         };
-        board::exchange::<WORDS>(
-            link,
+        flags::exchange::<WORDS>(
+            comm,
             src,
             from,
             #[inline(always)]
-            move |member: usize, post: Source<'_>| {
+            move |member: usize, flag: Source<'_>| {
                 dst.slice(block(if side_by_side { member } else { 0 }, len))
-                    .copy_from(post.slice(block(index, len)));
+                    .copy_from(flag.slice(block(index, len)));
             },
         )
     }
 
     /// As `by_board`, but blocking. Blocks of one word, the commonest, are copied without a call.
     #[inline(always)]
-    pub fn by_board_now(self, link: &Link, len: usize, dst: Sink<'_>, src: Source<'_>) {
+    pub fn by_board_now(self, comm: &Communicator, len: usize, dst: Sink<'_>, src: Source<'_>) {
         #[inline(never)]
-        fn any_length(movement: Movement, link: &Link, len: usize, dst: Sink<'_>, src: Source<'_>) {
-            link.block_on(movement.by_board::<{ MAX_POST / 8 }>(link, len, dst, src));
+        fn any_length(movement: Movement, comm: &Communicator, len: usize, dst: Sink<'_>, src: Source<'_>) {
+            comm.block_on(movement.by_board::<{ MAX_FLAG / 8 }>(comm, len, dst, src));
         }
         match (len, self) {
             (8, Self::Scatter { .. } | Self::AllToAll) => {
-                link.block_on(self.by_board::<{ MAX_POST / 8 }>(link, 8, dst, src))
+                comm.block_on(self.by_board::<{ MAX_FLAG / 8 }>(comm, 8, dst, src))
             }
-            (8, _) => link.block_on(self.by_board::<1>(link, 8, dst, src)),
-            _ => any_length(self, link, len, dst, src),
+            (8, _) => comm.block_on(self.by_board::<1>(comm, 8, dst, src)),
+            _ => any_length(self, comm, len, dst, src),
         }
     }
 
     /// Runs any algorithm that needs no window. The arguments are as for `by_board`.
     pub async fn by_messages(
         self,
-        link: &Link,
+        comm: &Communicator,
         algorithm: Algorithm,
         len: usize,
         dst: Sink<'_>,
         src: Source<'_>,
     ) {
-        let peers = Peers::all(link);
+        let peers = Peers::all(comm);
         let (dst_block, src_block) = (|peer| dst.slice(block(peer, len)), |peer| src.slice(block(peer, len)));
         match (self, algorithm) {
-            (_, Algorithm::Board) => self.by_board::<{ MAX_POST / 8 }>(link, len, dst, src).await,
+            (_, Algorithm::Board) => self.by_board::<{ MAX_FLAG / 8 }>(comm, len, dst, src).await,
             (Self::Broadcast { root }, _) => broadcast(peers, algorithm, root, dst, src).await,
             (Self::Scatter { root }, Algorithm::Tree) => rooted::scatter_tree(peers, root, dst, src).await,
             (Self::Scatter { root }, _) => rooted::scatter_linear(peers, root, dst, src_block).await,
             (Self::Gather { root }, Algorithm::Tree) => rooted::gather_tree(peers, root, dst, src).await,
             (Self::Gather { root }, _) => rooted::gather_linear(peers, root, dst_block, src).await,
-            (Self::AllGather, Algorithm::Bruck) => all::all_gather_bruck(link, dst, src).await,
+            (Self::AllGather, Algorithm::Bruck) => all::all_gather_bruck(comm, dst, src).await,
             (Self::AllGather, _) => {
                 dst_block(peers.me).copy_from(src);
                 all::all_gather_ring(peers, dst_block).await;
@@ -133,11 +133,13 @@ pub(crate) async fn broadcast(
     dst: Sink<'_>,
     src: Source<'_>,
 ) {
+    // The root sends first, and makes its own copy while the others receive.
+    let data = if peers.me == root { src } else { dst.source() };
+    match algorithm {
+        Algorithm::Pipeline => rooted::broadcast_pipeline(peers, root, dst, data).await,
+        _ => rooted::broadcast_tree(peers, root, dst, data).await,
+    }
     if peers.me == root {
         dst.copy_from(src);
-    }
-    match algorithm {
-        Algorithm::Pipeline => rooted::broadcast_pipeline(peers, root, dst).await,
-        _ => rooted::broadcast_tree(peers, root, dst).await,
     }
 }

@@ -23,7 +23,7 @@ impl Library {
 }
 
 fn synchronise(team: &mut Team) {
-    support::collective(team, call!("sync()"), |link| link.synchronise_now());
+    support::collective(team, call!("sync()"), |comm| comm.synchronise_now());
 }
 
 /// A barrier is a quiet and then a sync, so one PE's barrier matches another's sync.

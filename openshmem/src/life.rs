@@ -106,6 +106,9 @@ fn finalize(library: &Library, is_last: bool) {
     flush();
     let mut world = lock(&library.teams.world.team);
     name(&mut world, call!(">shmem_finalize(), or exited"));
+    if is_last {
+        library.job.check_teams();
+    }
     world.barrier();
     if is_last {
         set_open(None);

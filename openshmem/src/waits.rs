@@ -81,8 +81,8 @@ impl Watch {
 /// Repeats `look` until it gives something if the routine is a wait, or tries it once if it is a test.
 fn settle<R>(library: &Library, routine: Routine, mut look: impl FnMut() -> Option<R>) -> Option<R> {
     match routine.operation {
-        Operation::Wait => Some(library.job.wait(routine.into(), look)),
-        _ => look().or_else(|| {
+        Operation::Wait => Some(library.job.wait(routine.into(), None, look)),
+        _ => look().inspect(|_| library.job.note_success()).or_else(|| {
             library.job.give_way(routine.into());
             None
         }),
@@ -103,7 +103,13 @@ extern "C" fn pgas_shmem_fetch_signal(routine: Routine, word: *const u8) -> u64 
     // Programs call this in a loop, as they would a test.
     library.job.give_way(routine.into());
     // SAFETY: the word has been checked.
-    unsafe { load(word, 8) }
+    let value = unsafe { load(word, 8) };
+    // A loop that sees a word change is getting somewhere.
+    thread_local!(static SEEN: Cell<(usize, u64)> = const { Cell::new((0, 0)) });
+    if SEEN.replace((word.addr(), value)) != (word.addr(), value) {
+        library.job.note_success();
+    }
+    value
 }
 
 #[unsafe(no_mangle)]
@@ -112,7 +118,7 @@ extern "C" fn pgas_shmem_wait(routine: Routine, word: *const u8, comparison: c_i
     let holds = check(library, routine, word, 1, comparison);
     // SAFETY: the word has been checked.
     let read = || unsafe { load(word, routine.size()) };
-    library.job.wait(routine.into(), || Some(read()).filter(|&bits| holds(bits, value)))
+    library.job.wait(routine.into(), Some(word), || Some(read()).filter(|&bits| holds(bits, value)))
 }
 
 #[unsafe(no_mangle)]

@@ -49,6 +49,11 @@ impl Hasher for Folder {
     }
 
     #[inline]
+    fn write_usize(&mut self, word: usize) {
+        self.0 = fold(self.0, word as u64);
+    }
+
+    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }

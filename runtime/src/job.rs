@@ -1,21 +1,26 @@
 //! The life of a process that is a PE.
 
+mod hooks;
+mod pe;
+mod start;
+
+pub(crate) use pe::Pe;
+pub(crate) use start::{Origin, start};
+
 use crate::array::statics;
 use crate::boot::{Boot, Launcher, Refusal, gather_or_refuse, mpi};
+use crate::diagnostics::counters::Counter;
+use crate::diagnostics::startup;
 use crate::error::{Error, OrCannot, Result};
 use crate::launch::Launch;
 use crate::limits::Limit;
+use crate::local::GRACE;
 use crate::memory::share;
-use crate::net::fabric::{self, Fabric};
-use crate::net::transport::Transport;
 use crate::os::{beginning, identity, process, signals, stdio, thread};
-use crate::pe::Pe;
-use crate::pe::start::{Origin, start};
-use crate::pe::stats::Counter;
-use crate::report::{GRACE, startup};
 use crate::settings::Settings;
 use crate::team::{Closing, Team};
-use std::ffi::{c_int, c_void};
+use crate::transport::Transport;
+use crate::transport::fabric::{self, Fabric};
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -27,8 +32,6 @@ use std::time::{Duration, Instant};
 /// The least that libfabric allocates once the job runs.
 const NETWORK_BUFFERS: u64 = 40 << 20;
 
-/// The process's PE and its id, for the hooks that the whole process shares.
-static RUNNING: OnceLock<(Arc<Pe>, u32)> = OnceLock::new();
 /// The connection to the launcher, by which a start-up that has failed ends the job.
 static BOOT: OnceLock<Arc<dyn Boot>> = OnceLock::new();
 
@@ -128,7 +131,7 @@ pub(crate) struct Duties {
     counter: Option<Counter>,
 }
 
-pub(crate) fn take_up_duties(pe: &Arc<Pe>) -> Result<Duties> {
+pub(crate) fn take_up_duties(pe: &Pe) -> Result<Duties> {
     refuse_mpi(pe);
     Ok(Duties { service: pe.start_service()?, counter: pe.settings.stats.then(|| Counter::new(pe)) })
 }
@@ -161,7 +164,7 @@ pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<(
     Ok(())
 }
 
-pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
+pub(crate) fn become_pe() -> Result<Pe, Refusal> {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if STARTED.swap(true, Ordering::Relaxed) {
         let reason =
@@ -186,12 +189,11 @@ pub(crate) fn become_pe() -> Result<Arc<Pe>, Refusal> {
         let reason = format!("too little memory is left for the network's buffers{}", limit.advice());
         return Err(Error::network(reason).into());
     }
-    RUNNING.get_or_init(|| (pe.clone(), std::process::id()));
-    install_hooks();
+    hooks::install(&pe);
     Ok(pe)
 }
 
-fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Arc<Pe>, Refusal> {
+fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> {
     // A PE with a bad setting connects too, or the others would wait for it.
     let usable = settings.clone().unwrap_or_default();
     let boot = launcher.connect(&usable).map_err(|error| settings.clone().err().unwrap_or(error))?;
@@ -220,10 +222,10 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Arc<Pe>, Refu
 }
 
 /// Runs `main`, and returns when all PEs have.
-pub(crate) fn live<R: Outcome>(pe: &Arc<Pe>, main: impl FnOnce(&mut Team) -> R) {
+pub(crate) fn live<R: Outcome>(pe: &Pe, main: impl FnOnce(&mut Team) -> R) {
     let mut world = Team::world(pe);
     let closing = Closing::new(&world);
-    crate::logp::tuning::share(&mut world);
+    crate::team::tuning::share(&mut world);
     if let Err(error) = statics::allocate(&mut world) {
         pe.end_job(1, &format!("the #[shared] statics do not fit: {error}"));
     }
@@ -242,35 +244,5 @@ pub(crate) fn retire(pe: &Pe) {
     pe.net.iter().for_each(|net| net.close());
     // Pairs with the Acquire in `without_unwinding`: the network has let go of every buffer.
     pe.finished.store(true, Ordering::Release);
-    pe.tables.refresh();
-}
-
-/// The PE, unless it has finished or this is a forked child.
-fn running() -> Option<&'static Pe> {
-    let (pe, id) = RUNNING.get()?;
-    (*id == std::process::id() && !pe.finished.load(Ordering::Relaxed)).then_some(pe)
-}
-
-fn install_hooks() {
-    let print = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        let Some(pe) = running().filter(|pe| !pe.reports.catches_panics.load(Ordering::Relaxed)) else {
-            return print(panic);
-        };
-        // When every PE fails the same assertion, one message is enough.
-        pe.await_turn_to_report();
-        print(panic);
-        let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
-        pe.boot.abort(101, &format!("pgas: PE {} panicked{at}\n", pe.rank));
-    }));
-
-    extern "C" fn exiting(status: c_int, _: *mut c_void) {
-        if let Some(pe) = running().filter(|pe| pe.size() > 1) {
-            let advice = "Return from main to end well, or call abort to end the job.";
-            let report =
-                format!("PE {} exited with status {status} before the job had ended. {advice}", pe.rank);
-            pe.end_job((status as u8).max(1), &report);
-        }
-    }
-    process::on_exit(exiting);
+    pe.refresh_tables();
 }

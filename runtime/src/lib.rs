@@ -1,9 +1,7 @@
 //! The runtime behind the `pgas` crate. Programs depend on `pgas`: only what that re-exports is stable.
 //!
-//! From the bottom up: `settings`, `boot` and `launch` start PEs; `memory` is the symmetric heap; `net` reaches other
-//! nodes; `pe` ties those together and waits; `copy` shares large copies among cores; `mail` carries notes; `report`
-//! explains failures; `team` agrees; and `array` is the safe API. `support` is what the other crates of the workspace
-//! build on, and `raw` is the unsafe layer under the OpenSHMEM library.
+//! `docs/architecture.md` draws its layers. `support` is what the other crates of the workspace build on, and `raw` is
+//! the unsafe layer under the OpenSHMEM library.
 
 #[cfg(not(all(
     target_os = "linux",
@@ -15,29 +13,34 @@ compile_error!("pgas needs 64-bit little-endian Linux with glibc");
 
 mod array;
 mod boot;
-mod copy;
+mod diagnostics;
 mod error;
+mod future;
 mod hash;
 mod job;
 mod launch;
 mod limits;
+mod local;
 mod logp;
-mod mail;
 mod memory;
-mod net;
+mod message;
+mod observe;
 mod os;
-mod pe;
+mod progress;
 #[doc(hidden)]
 pub mod raw;
-mod report;
+mod rma;
 mod settings;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod site;
 #[doc(hidden)]
 pub mod support;
 mod sync;
 mod team;
 mod testing;
+mod topology;
+mod transport;
 mod units;
 mod whole_file;
 mod wire;
@@ -47,8 +50,10 @@ pub use array::{
     Lock, Owned, Phase, Phases, Readable, Request, RwLock, Scope, Shared, Signal, Static, Strided, Window,
     nonblocking,
 };
+pub use diagnostics::counters::{Counter, Stats};
 pub use error::{Error, MemoryLimit, Result};
 pub use job::{Outcome, run};
-pub use pe::context::Context;
-pub use pe::stats::{Counter, Stats};
+pub use team::context::Context;
+#[doc(hidden)]
+pub use team::history::Call;
 pub use team::{Handle, Notified, Pending, Team};

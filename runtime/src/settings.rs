@@ -1,13 +1,15 @@
 //! Every `PGAS_*` variable, in one table.
 
-use crate::copy::CopyPolicy;
 use crate::error::{Error, Result};
 use crate::units::Bytes;
 use std::ffi::OsString;
+use std::str::FromStr;
 use std::time::Duration;
 
 /// The most PEs that our own launcher starts.
 pub const MAX_LAUNCHED_PES: usize = 4096;
+/// The most threads that share one copy.
+pub(crate) const MAX_COPY_THREADS: usize = 16;
 
 /// The settings of one PE.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +45,39 @@ pub(crate) struct Forced {
     pub mr_prov_key: bool,
 }
 
+/// The value of `PGAS_COPY`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyPolicy {
+    /// The calling thread copies alone.
+    None,
+    /// This many threads, or one for each of the node's cores, whatever the other PEs do.
+    Constant(Option<usize>),
+    /// Each PE has cores of its own.
+    #[default]
+    Static,
+    /// The cores go to the PEs that have copied most of late.
+    Speculative,
+}
+
+impl FromStr for CopyPolicy {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let text = text.to_ascii_lowercase();
+        match text.split_once([':', '=']).map_or((&*text, None), |(name, count)| (name.trim(), Some(count))) {
+            ("none", None) => Ok(Self::None),
+            ("constant", None) => Ok(Self::Constant(None)),
+            ("constant", Some(count)) => match count.trim().parse() {
+                Ok(count @ 1..=MAX_COPY_THREADS) => Ok(Self::Constant(Some(count))),
+                _ => Err(()),
+            },
+            ("static", None) => Ok(Self::Static),
+            ("speculative", None) => Ok(Self::Speculative),
+            _ => Err(()),
+        }
+    }
+}
+
 /// One variable.
 pub struct Variable {
     /// Its name.
@@ -75,7 +110,7 @@ pub const VARIABLES: &[Variable] = &[
     },
     Variable {
         name: "PGAS_PROVIDER",
-        meaning: "the libfabric provider (default: hardware if there is any, else tcp;ofi_rxm)",
+        meaning: "the libfabric provider (default: hardware if there is any, else TCP)",
         takes: "a provider's name",
         apply: |s, text| name(&mut s.provider, text),
     },
@@ -251,5 +286,15 @@ mod tests {
     fn only_unknown_pgas_variables_are_noted() {
         let settings = parse(&[("PGAS_PE", "4"), ("PGAS_INTERNAL_PARENT", "x"), ("HOME", "/")]).unwrap();
         assert_eq!(settings.unknown, ["PGAS_PE"]);
+    }
+
+    #[test]
+    fn a_policy_is_read_as_people_type_it() {
+        assert_eq!("STATIC".parse(), Ok(CopyPolicy::Static));
+        assert_eq!("constant = 3".parse(), Ok(CopyPolicy::Constant(Some(3))));
+        assert_eq!(
+            ["constant:0", "constant:17", "static:2", "fast"].map(str::parse::<CopyPolicy>),
+            [Err(()); 4]
+        );
     }
 }

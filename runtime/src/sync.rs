@@ -1,6 +1,6 @@
 //! The atomics and locks of the runtime. The loom tests compile the protocols against loom's in place of this module.
 
-pub(crate) use std::sync::atomic::{AtomicU64, Ordering};
+pub(crate) use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::sync::{MutexGuard, PoisonError};
 
 /// A mutex without poisoning. A panic under one of the runtime's locks ends the job, and the report must still get

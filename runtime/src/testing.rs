@@ -2,9 +2,9 @@
 
 use crate::job::{Outcome, run_main};
 use crate::launch::{Ending, Launch};
-use crate::net::fabric;
 use crate::settings::Settings;
 use crate::team::Team;
+use crate::transport::fabric;
 use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;

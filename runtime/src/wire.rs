@@ -7,6 +7,8 @@ pub(crate) trait Pack {
     fn pack<T: Pod>(&mut self, value: T) -> &mut Self;
     /// Appends a length and that many bytes.
     fn pack_bytes(&mut self, bytes: &[u8]) -> &mut Self;
+    /// Appends zeros up to a multiple of 8 bytes.
+    fn pad(&mut self);
 }
 
 impl Pack for Vec<u8> {
@@ -20,12 +22,19 @@ impl Pack for Vec<u8> {
         self.pack(bytes.len() as u32).extend_from_slice(bytes);
         self
     }
+
+    #[inline]
+    fn pad(&mut self) {
+        self.resize(self.len().next_multiple_of(8), 0);
+    }
 }
 
 /// Takes fields off the front of a buffer. Each gives `None` if the buffer is too short.
 pub(crate) trait Unpack<'a> {
     fn unpack<T: Pod>(&mut self) -> Option<T>;
     fn unpack_bytes(&mut self) -> Option<&'a [u8]>;
+    /// Takes `len` bytes and their padding.
+    fn unpack_padded(&mut self, len: usize) -> Option<&'a [u8]>;
 }
 
 impl<'a> Unpack<'a> for &'a [u8] {
@@ -37,5 +46,10 @@ impl<'a> Unpack<'a> for &'a [u8] {
     fn unpack_bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.unpack::<u32>()?;
         self.split_off(..len as usize)
+    }
+
+    #[inline]
+    fn unpack_padded(&mut self, len: usize) -> Option<&'a [u8]> {
+        Some(&self.split_off(..len.next_multiple_of(8))?[..len])
     }
 }

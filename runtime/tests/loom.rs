@@ -2,17 +2,21 @@
 //! source files are compiled here against loom's atomics.
 
 mod sync {
-    pub use loom::sync::atomic::{AtomicU64, Ordering};
+    pub use loom::sync::atomic::{AtomicU64, Ordering, fence};
 }
 
-#[path = "../src/team/board.rs"]
-mod board;
-#[path = "../src/net/ledger.rs"]
-mod ledger;
-#[path = "../src/copy/offer.rs"]
+#[path = "../src/transport/doorbell.rs"]
+#[allow(dead_code)]
+mod doorbell;
+#[path = "../src/rma/copy/offer.rs"]
 mod offer;
-#[path = "../src/mail/ring.rs"]
+#[path = "../src/message/outstanding.rs"]
+#[allow(dead_code)]
+mod outstanding;
+#[path = "../src/transport/ring.rs"]
 mod ring;
+#[path = "../src/team/sync_lines.rs"]
+mod sync_lines;
 
 use loom::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use loom::sync::{Arc, Mutex};
@@ -40,27 +44,29 @@ fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
 }
 
 /// With so few lines, three posts reuse one.
-type Board<'a> = board::Board<'a, 2>;
+type SyncLines<'a> = sync_lines::SyncLines<'a, 2>;
 
-fn post(boards: [Board<'_>; 2], me: usize, number: u64, known: &mut u64) {
-    if let Some(needed) = Board::precondition(number, *known) {
-        until(|| boards.iter().all(|board| board.has_posted(needed)).then_some(()));
+fn set_flag(members: [SyncLines<'_>; 2], me: usize, number: u64, known: &mut u64) {
+    if let Some(needed) = SyncLines::precondition(number, *known) {
+        until(|| members.iter().all(|lines| lines.has_set(needed)).then_some(()));
         *known = needed;
     }
-    boards[me].post(number, 10 * number, &[100 * number + me as u64]);
+    members[me].set_flag(number, 10 * number, &[100 * number + me as u64]);
 }
 
-fn read(board: Board<'_>, member: usize, number: u64) {
+fn read(lines: SyncLines<'_>, member: usize, number: u64) {
     let mut payload = [0];
-    let tag = until(|| board.read(number, &mut payload));
+    let tag = until(|| lines.read(number, &mut payload));
     assert_eq!((tag, payload), (10 * number, [100 * number + member as u64]));
 }
 
 /// Runs `member(me, boards, data)` on two threads.
-fn on_two_boards(member: fn(usize, [Board<'_>; 2], &[AtomicU64])) {
+fn on_two_members(member: fn(usize, [SyncLines<'_>; 2], &[AtomicU64])) {
     model(3, move || {
-        let (memory, data) = (words(4 * board::LINE), words(2));
-        let run = move |me| member(me, [0, 2].map(|line| board::Board(&memory[line * board::LINE..])), &data);
+        let (memory, data) = (words(4 * sync_lines::LINE), words(2));
+        let run = move |me| {
+            member(me, [0, 2].map(|line| sync_lines::SyncLines(&memory[line * sync_lines::LINE..])), &data)
+        };
         let other = run.clone();
         let other = thread::spawn(move || other(1));
         run(0);
@@ -70,11 +76,11 @@ fn on_two_boards(member: fn(usize, [Board<'_>; 2], &[AtomicU64])) {
 
 #[test]
 fn a_barrier_publishes_earlier_writes_and_carries_its_payload() {
-    on_two_boards(|me, boards, data| {
+    on_two_members(|me, members, data| {
         for number in 1..=3 {
             data[me].store(number, Relaxed);
-            post(boards, me, number, &mut (number - 1));
-            read(boards[1 - me], 1 - me, number);
+            set_flag(members, me, number, &mut (number - 1));
+            read(members[1 - me], 1 - me, number);
             assert!(data[1 - me].load(Relaxed) >= number);
         }
     });
@@ -82,17 +88,17 @@ fn a_barrier_publishes_earlier_writes_and_carries_its_payload() {
 
 #[test]
 fn a_sender_of_signals_never_overwrites_one_that_is_unread() {
-    on_two_boards(|me, boards, _| {
+    on_two_members(|me, members, _| {
         let mut known = 0;
         for number in 1..=3 {
-            post(boards, me, number, &mut known);
-            (me == 1).then(|| read(boards[0], 0, number));
+            set_flag(members, me, number, &mut known);
+            (me == 1).then(|| read(members[0], 0, number));
         }
     });
 }
 
 #[test]
-fn notes_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
+fn messages_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
     model(2, || {
         let (memory, cells) = (words(4), words(2));
         let with_ring = move |body: &dyn Fn(ring::Ring<'_>, &[AtomicU64])| {
@@ -120,23 +126,24 @@ fn notes_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
 /// One thread drains a context while another starts an operation on it that never completes.
 #[test]
 fn a_drain_waits_for_all_earlier_operations_and_no_later_one() {
-    use ledger::{Flight, Ledger, Role};
-    let flight = |pe: usize, role| Flight { pe, range: 0..8, writes: true, role };
+    use outstanding::{Access, EndsWhen, Outstanding, Tickets};
+    let access = |pe: usize| Access { pe, range: 0..8, writes: true, context: 1 };
+    let operation = move |pe: usize, ends_when| Outstanding { access: access(pe), borrows: false, ends_when };
     model(3, move || {
-        let (ledger, arrived) = (Arc::new(Mutex::new(Ledger::default())), words(2));
-        ledger.lock().unwrap().add(flight(0, Role::Detached));
-        ledger.lock().unwrap().add(flight(1, Role::Receipt));
-        let end = ledger.lock().unwrap().next();
-        let (theirs, target) = (ledger.clone(), arrived.clone());
+        let (tickets, arrived) = (Arc::new(Mutex::new(Tickets::default())), words(2));
+        tickets.lock().unwrap().add(operation(0, EndsWhen::Complete));
+        tickets.lock().unwrap().add(operation(1, EndsWhen::Acknowledged(1)));
+        let end = tickets.lock().unwrap().next();
+        let (theirs, target) = (tickets.clone(), arrived.clone());
         let other = thread::spawn(move || {
-            assert!(theirs.lock().unwrap().blocks(&flight(0, Role::Borrowing)));
-            theirs.lock().unwrap().add(flight(2, Role::Borrowing));
+            assert!(theirs.lock().unwrap().conflict(&access(0), false));
+            theirs.lock().unwrap().add(operation(2, EndsWhen::Complete));
             for ticket in [1, 0] {
                 target[ticket].store(1, Relaxed);
                 theirs.lock().unwrap().remove(ticket as u64).unwrap();
             }
         });
-        until(|| ledger.lock().unwrap().among(0..end).next().is_none().then_some(()));
+        until(|| tickets.lock().unwrap().among(0..end).next().is_none().then_some(()));
         assert_eq!([arrived[0].load(Relaxed), arrived[1].load(Relaxed)], [1, 1]);
         other.join().unwrap();
     });
@@ -145,9 +152,9 @@ fn a_drain_waits_for_all_earlier_operations_and_no_later_one() {
 /// The sender makes two copies in a row, while a helper looks in twice at any moment.
 #[test]
 fn a_shared_copy_moves_each_block_once_and_no_helper_outlasts_it() {
-    use offer::{Job, Offer, UNIT};
+    use offer::{Offer, SharedCopy, UNIT};
     const UNITS: usize = 4;
-    fn copy(job: Job, bytes: Range<usize>, source: &AtomicU64, sink: &[AtomicU64]) {
+    fn copy(job: SharedCopy, bytes: Range<usize>, source: &AtomicU64, sink: &[AtomicU64]) {
         assert_eq!(source.load(Relaxed), job.from as u64);
         for unit in &sink[bytes.start / UNIT..bytes.end.div_ceil(UNIT)] {
             unit.store(unit.load(Relaxed) + job.from as u64, Relaxed);
@@ -163,7 +170,7 @@ fn a_shared_copy_moves_each_block_once_and_no_helper_outlasts_it() {
             }
         });
         for (from, total, takers) in [(1, 1, 2), (10, 11, offer::MAX_TAKERS / 4)] {
-            let (offer, job) = (Offer(&memory), Job { to: 0, from, len: UNITS * UNIT - 1, takers });
+            let (offer, job) = (Offer(&memory), SharedCopy { to: 0, from, len: UNITS * UNIT - 1, takers });
             source[0].store(from as u64, Relaxed);
             offer.open(job);
             offer.work(job, 0, usize::MAX, |bytes| copy(job, bytes, &source[0], &sink));
@@ -171,5 +178,73 @@ fn a_shared_copy_moves_each_block_once_and_no_helper_outlasts_it() {
             assert!(sink.iter().all(|unit| unit.load(Relaxed) == total));
         }
         helper.join().unwrap();
+    });
+}
+
+fn doorbell(words: &[AtomicU64]) -> doorbell::Doorbell<'_> {
+    doorbell::Doorbell { state: &words[0], watchers: &words[1], offset: &words[2], value: &words[3] }
+}
+
+/// The kernel's side of a futex, with no timeout: a sleeper that is never woken is a deadlock, which loom reports.
+#[derive(Default)]
+struct Futex(Mutex<()>, loom::sync::Condvar);
+
+impl Futex {
+    fn wait(&self, word: &AtomicU64, value: u64) {
+        let guard = self.0.lock().unwrap();
+        if word.load(Relaxed) == value {
+            drop(self.1.wait(guard));
+        }
+    }
+
+    fn wake_if(&self, sleepers: u64) {
+        if sleepers & doorbell::ON_FUTEX != 0 {
+            drop(self.0.lock());
+            self.1.notify_all();
+        }
+    }
+}
+
+/// Sleeps until `flag` is set. `watch` comes before each announcement.
+fn sleep_until(flag: &AtomicU64, own: doorbell::Doorbell<'_>, futex: &Futex, watch: impl Fn()) {
+    loop {
+        watch();
+        let announced = own.announce(doorbell::ON_FUTEX);
+        if flag.load(Relaxed) == 1 {
+            return;
+        }
+        own.silent_since(announced).into_iter().for_each(|state| futex.wait(own.state, state));
+    }
+}
+
+#[test]
+fn two_sleepers_on_one_doorbell_both_wake() {
+    model(3, || {
+        let (memory, futex) = (words(5), Arc::new(Futex::default()));
+        let sleepers = [(); 2].map(|()| {
+            let (memory, futex) = (memory.clone(), futex.clone());
+            thread::spawn(move || sleep_until(&memory[4], doorbell(&memory), &futex, || ()))
+        });
+        memory[4].store(1, Relaxed);
+        futex.wake_if(doorbell(&memory).ring());
+        sleepers.into_iter().for_each(|sleeper| sleeper.join().unwrap());
+    });
+}
+
+#[test]
+fn a_member_that_sets_its_flag_wakes_the_one_that_watches_it() {
+    model(3, || {
+        let (memory, futex) = (words(9), Arc::new(Futex::default()));
+        let shared = (memory.clone(), futex.clone());
+        let sleeper = thread::spawn(move || {
+            let (memory, futex) = shared;
+            sleep_until(&memory[8], doorbell(&memory[4..]), &futex, || doorbell(&memory).watch(1));
+        });
+        memory[8].store(1, Relaxed);
+        sync::fence(sync::Ordering::SeqCst);
+        if doorbell(&memory).take_watchers() == 1 << 1 {
+            futex.wake_if(doorbell(&memory[4..]).ring());
+        }
+        sleeper.join().unwrap();
     });
 }

@@ -52,9 +52,9 @@ fn a_pair_of_allocations_that_collide_from_every_state_is_a_mismatch(world: &mut
 fn members_whose_posts_are_out_of_step_do_not_leave_enter() {
     let failure = Sim::new(3, 2, 0).run(|world, _| {
         let mut array = world.alloc_each::<u8>(1).unwrap();
-        support::collective(world, call!("uneven()"), |link| {
-            if link.rank() == 0 {
-                link.block_on(link.post(()));
+        support::collective(world, call!("uneven()"), |comm| {
+            if comm.rank() == 0 {
+                comm.block_on(comm.set_flag(()));
             }
         });
         if world.rank() == 2 {
@@ -72,12 +72,12 @@ fn members_whose_posts_are_out_of_step_do_not_leave_enter() {
 fn a_link_cannot_be_kept_to_answer_for_enter(world: &mut Team) -> pgas::Result<()> {
     let mut array = world.alloc_each::<u8>(1)?;
     let window = world.enter(array.as_window());
-    let link = support::defer(world, call!("keep()"), |link| async { link }).wait();
+    let comm = support::defer(world, call!("keep()"), |comm| async { comm }).wait();
     if world.rank() == 0 {
         std::mem::forget(Span::new(window, 0, 1).lease());
         std::thread::spawn(move || {
             std::thread::sleep(Duration::from_millis(200));
-            link.synchronise_now();
+            comm.synchronise_now();
         });
     }
     panic!("it gave {:?}", world.enter(array.as_local()));

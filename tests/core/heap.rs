@@ -79,3 +79,24 @@ fn a_block_is_not_reused_while_one_member_still_has_it(world: &mut Team) -> pgas
     assert_eq!(world.enter(new.as_local()), [0; 100]);
     Ok(())
 }
+
+/// The bytes of shared memory that this process has resident.
+fn resident_shared() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix("RssShmem:")).unwrap();
+    kib.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+}
+
+#[pgas::test(pes = 3)]
+fn a_member_that_drops_early_gets_its_pages_back_with_the_last(world: &mut Team) -> pgas::Result<()> {
+    const LEN: usize = 128 << 20;
+    let mut array = world.alloc_each::<u8>(LEN)?;
+    world.enter(array.as_local()).fill(1);
+    let (full, array) = (resident_shared(), Some(array).filter(|_| world.rank() > 0));
+    world.barrier();
+    assert!(resident_shared() >= full && full >= LEN);
+    drop(array);
+    world.barrier();
+    assert!(resident_shared() < full - LEN / 2);
+    Ok(())
+}

@@ -30,9 +30,11 @@ macro_rules! on_every_transport {
 
 mod copies;
 mod heap;
+mod messages;
 mod ordering;
 mod safety;
 mod threads;
+mod waking;
 
 /// The message with which `body` panics. The PE must have turned `end_job_on_panic` off.
 fn panic_of<R>(body: impl FnOnce() -> R) -> String {

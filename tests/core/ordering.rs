@@ -147,3 +147,26 @@ fn a_put_arrives_without_any_further_call(world: &mut Team) {
 }
 
 on_every_transport!(a_put_arrives_without_any_further_call, pes = [3]);
+
+/// PE 0 falls asleep in the aggregator, and is woken to run a handler that returns only once PE 1's store has been applied.
+#[pgas::test(pes = [2], on = [all_network], timeout = 30)]
+fn a_target_is_served_while_a_handler_runs_in_its_wait(world: &mut Team) -> pgas::Result<()> {
+    use pgas::sparse::{self, Batch, Route};
+    let (me, mut array) = (world.rank(), world.alloc_each::<u64>(2)?);
+    let words = world.enter(array.as_atomics());
+    let handler = |batch: Batch<[u64; 512]>| {
+        words.store((0, 0), batch.items().len() as u64);
+        while words.load((0, 1)) == 0 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    };
+    sparse::aggregate(world, Route::Direct, handler, |items| {
+        if me == 1 {
+            std::thread::sleep(Duration::from_millis(300));
+            (0..4).for_each(|_| items.push(0, [0; 512]));
+            while words.load((0, 0)) == 0 {}
+            words.store((0, 1), 1);
+        }
+    });
+    Ok(())
+}

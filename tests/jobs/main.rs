@@ -2,6 +2,7 @@
 //!
 //! This binary is also the program that the jobs run. Each module has its tests and the programs that they start.
 
+mod connections;
 mod endings;
 mod examples;
 mod harness;
@@ -12,6 +13,7 @@ mod memory;
 mod mismatches;
 mod network;
 mod output;
+mod polling;
 mod providers;
 mod signals;
 mod stalls;
@@ -35,6 +37,8 @@ const MODULES: &[Module] = &[
     (network::tests, network::PROGRAMS),
     (hosts::tests, hosts::PROGRAMS),
     (stalls::tests, stalls::PROGRAMS),
+    (polling::tests, polling::PROGRAMS),
+    (connections::tests, connections::PROGRAMS),
     (providers::tests, providers::PROGRAMS),
     (trust::tests, trust::PROGRAMS),
     (mismatches::tests, mismatches::PROGRAMS),

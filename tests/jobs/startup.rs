@@ -89,8 +89,11 @@ fn info(sandbox: &Sandbox) {
     let info =
         |launcher, setting| sandbox.job(launcher, 1).env(setting).args(&[&pgas_command(), "info"]).run();
     let outcome = info(Alone, "PGAS_STALL=5");
+    let bare = if outcome.stdout.contains("provider: net (") { "net" } else { "tcp" };
     outcome.was_clean().printed(concat!("pgas ", env!("CARGO_PKG_VERSION"))).printed("launcher: none");
-    outcome.printed(";ofi_rxm on lo, because a job on one host stays on loopback").printed("PGAS_STALL=5");
+    outcome
+        .printed(&format!("on one host: {bare} on lo, because a job on one host stays on loopback"))
+        .printed("PGAS_STALL=5");
     VARIABLES.iter().for_each(|variable| _ = outcome.printed(variable.name));
     let outcome = info(PgasRun, "PGAS_LIBFABRIC=/nowhere.so");
     outcome.was_clean().printed("launcher: PMI-1").printed("libfabric: none").printed("/nowhere.so");

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-pub const PROGRAMS: &[Program] = &[("catch", catch), ("checkpoint", checkpoint)];
+pub const PROGRAMS: &[Program] = &[("catch", catch), ("hook", hook), ("checkpoint", checkpoint)];
 
 pub fn tests(suite: &mut Suite) {
     suite.add("survivals::a_program_may_catch_its_panics", |sandbox| {
@@ -17,6 +17,18 @@ pub fn tests(suite: &mut Suite) {
         run("out_of_main").has_status(101).reported(1, &["pgas: PE 1 panicked", "not caught"]);
         run("in_a_collective").has_status(101).reported(1, &["panicked inside a collective at tests/jobs/"]);
     });
+    for (way, status) in [("replace", 101), ("take_and_replace", 101), ("chain", 101), ("exit", 7)] {
+        suite.add(
+            format!("survivals::a_panic_hook_of_the_programs_runs_and_the_job_ends::{way}"),
+            move |sandbox| {
+                let job = sandbox.job(Itself, 3).program("hook").args(&[way]).start();
+                let since = job.await_flag("panicking");
+                job.finish_promptly(since)
+                    .has_status(status)
+                    .reported(1, &["the program's hook", "pgas: PE 1 "]);
+            },
+        );
+    }
     suite.add("survivals::pes_get_sigterm_and_a_little_time", |sandbox| {
         let job = sandbox.job(PgasRun, 2).program("checkpoint").start();
         job.await_flag("ready");
@@ -43,6 +55,25 @@ fn catch(world: &mut Team) {
         _ => {}
     }
     pe::verified(world);
+}
+
+#[pgas::main]
+fn hook(world: &mut Team) {
+    let way = pe::argument();
+    let previous =
+        (way == "chain" || way == "take_and_replace").then(std::panic::take_hook).filter(|_| way == "chain");
+    std::panic::set_hook(Box::new(move |panic| {
+        eprintln!("the program's hook");
+        previous.iter().for_each(|previous| previous(panic));
+        if way == "exit" {
+            std::process::exit(7);
+        }
+    }));
+    if world.rank() == 1 {
+        pe::raise("panicking");
+        std::thread::spawn(|| panic!("in a thread"));
+    }
+    pe::linger()
 }
 
 /// Answers SIGTERM with a barrier and a line, and then does not end.

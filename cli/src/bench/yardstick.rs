@@ -125,9 +125,15 @@ fn ping_pong(_: &mut Team, state: &mut State<'_>, n: usize) {
 fn handoff<const LEN: usize>(_: &mut Team, state: &mut State<'_>, n: usize) {
     let State { me, other, dst, words, pings, .. } = *state;
     let outbox = &mut state.outbox[..LEN];
-    let consume = |ping: i64| {
+    // A window has no slices, so its owner reads it in pieces that stay in the first-level cache.
+    let piece = &mut [0; 1024][..LEN.min(1024)];
+    let mut consume = |ping: i64| {
         words.wait_until(FLAG, |flag| flag >= ping);
-        let total: i64 = (0..LEN).map(|k| dst.get((me, k))).sum();
+        let sum = |start: usize| {
+            dst.get_slice((me, start), piece);
+            piece.iter().sum::<i64>()
+        };
+        let total: i64 = (0..LEN).step_by(1024).map(sum).sum();
         assert!(total == (LEN * (other + 1)) as i64, "wrong result in a hand-off");
     };
     for ping in (pings + 1..).take(n) {

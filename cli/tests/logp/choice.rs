@@ -49,7 +49,7 @@ fn trials(pes: usize, sizes: &[usize]) -> Vec<(Case, Way)> {
             }
             for mode in [None, Some(IN_MYSYNC | OUT_MYSYNC)] {
                 let applies = |algorithm: &&Algorithm| match algorithm {
-                    Algorithm::Board => operation == Operation::AllReduce && bytes <= support::MAX_POST,
+                    Algorithm::Board => operation == Operation::AllReduce && bytes <= support::MAX_FLAG,
                     Algorithm::Direct => mode.is_some(),
                     other => **other != Algorithm::Shared,
                 };

@@ -12,7 +12,7 @@ const OVERHEAD: u64 = 1500;
 const STEP: usize = 1500;
 const KINK: usize = 50_000;
 /// What a put with signal adds to its bytes on the wire, and the longest that goes in one piece.
-const ENVELOPE: usize = 40;
+const ENVELOPE: usize = 64;
 const COMBINED: usize = 4096;
 
 fn straight(bytes: usize) -> u64 {

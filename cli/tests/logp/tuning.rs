@@ -17,7 +17,7 @@ fn made_up(latency: f64, empty: f64, mebibyte: f64) -> Model {
 #[pgas::test(pes = 5, on = [one_node, mixed], env = [("PGAS_TUNING", TCP)])]
 fn every_pe_and_team_has_the_model_of_pgas_tuning(world: &mut Team) {
     let mut half = world.split(Some(world.rank() as u32 % 2), 0).unwrap().unwrap();
-    let model = support::collective(&mut half, call!("look()"), |link| link.tuning().cloned());
+    let model = support::collective(&mut half, call!("look()"), |comm| comm.tuning().cloned());
     assert_eq!(model, Model::load(TCP).ok());
     for len in [1, 100, 100_000] {
         let mut values = vec![world.rank(); len];

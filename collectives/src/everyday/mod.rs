@@ -6,7 +6,7 @@ use crate::arguments::{check_len, check_root};
 use crate::messages::{Peers, all, reductions, rooted};
 use crate::movement::Movement;
 use bytemuck::Pod;
-use pgas_runtime::support::{self, MAX_POST, Sink, Source};
+use pgas_runtime::support::{self, MAX_FLAG, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
 use slices::move_now;
 use std::slice::{from_mut, from_ref};
@@ -97,15 +97,15 @@ pub trait Collectives: sealed::Sealed {
         let parts =
             if check_root(team, root) { &parts[..check_len(team, "parts", parts.len(), 1)] } else { &[] };
         let parts: Vec<&[T]> = parts.iter().map(AsRef::as_ref).collect();
-        support::collective(team, call!(<T> "scatter_varying::<{T}>(root = {root})", root), |link| {
+        support::collective(team, call!(<T> "scatter_varying::<{T}>(root = {root})", root), |comm| {
             let len = slices::move_lengths(
-                link,
+                comm,
                 Movement::Scatter { root },
                 parts.iter().map(|part| part.len()),
                 1,
             )[0];
             let mut mine = vec![T::zeroed(); len];
-            link.block_on(rooted::scatter_linear(Peers::all(link), root, Sink::new(&mut mine), |pe| {
+            comm.block_on(rooted::scatter_linear(Peers::all(comm), root, Sink::new(&mut mine), |pe| {
                 Source::new(parts[pe])
             }));
             mine
@@ -141,16 +141,16 @@ pub trait Collectives: sealed::Sealed {
     fn gather_varying<T: Pod>(&mut self, mine: &[T], root: usize) -> Option<Vec<Vec<T>>> {
         let team = self.team();
         let is_root = check_root(team, root);
-        support::collective(team, call!(<T> "gather_varying::<{T}>(root = {root})", root), |link| {
+        support::collective(team, call!(<T> "gather_varying::<{T}>(root = {root})", root), |comm| {
             let lens = slices::move_lengths(
-                link,
+                comm,
                 Movement::Gather { root },
                 [mine.len()],
-                if is_root { link.size() } else { 0 },
+                if is_root { comm.size() } else { 0 },
             );
             let parts = slices::fill_parts(&lens, |parts| {
-                link.block_on(rooted::gather_linear(
-                    Peers::all(link),
+                comm.block_on(rooted::gather_linear(
+                    Peers::all(comm),
                     root,
                     |pe| parts[pe],
                     Source::new(mine),
@@ -180,12 +180,12 @@ pub trait Collectives: sealed::Sealed {
     /// Gives every member every member's `mine`, in rank order. The lengths may differ.
     #[track_caller]
     fn all_gather_varying<T: Pod>(&mut self, mine: &[T]) -> Vec<Vec<T>> {
-        support::collective(self.team(), call!(<T> "all_gather_varying::<{T}>()"), |link| {
+        support::collective(self.team(), call!(<T> "all_gather_varying::<{T}>()"), |comm| {
             slices::fill_parts(
-                &slices::move_lengths(link, Movement::AllGather, [mine.len()], link.size()),
+                &slices::move_lengths(comm, Movement::AllGather, [mine.len()], comm.size()),
                 |parts| {
-                    parts[link.rank()].copy_from(Source::new(mine));
-                    link.block_on(all::all_gather_ring(Peers::all(link), |pe| parts[pe]));
+                    parts[comm.rank()].copy_from(Source::new(mine));
+                    comm.block_on(all::all_gather_ring(Peers::all(comm), |pe| parts[pe]));
                 },
             )
         })
@@ -224,16 +224,16 @@ pub trait Collectives: sealed::Sealed {
         let team = self.team();
         check_len(team, "outgoing", outgoing.len(), 1);
         let outgoing: Vec<&[T]> = outgoing.iter().map(AsRef::as_ref).collect();
-        support::collective(team, call!(<T> "all_to_all_varying::<{T}>()"), |link| {
+        support::collective(team, call!(<T> "all_to_all_varying::<{T}>()"), |comm| {
             let lens = slices::move_lengths(
-                link,
+                comm,
                 Movement::AllToAll,
                 outgoing.iter().map(|part| part.len()),
-                link.size(),
+                comm.size(),
             );
             slices::fill_parts(&lens, |parts| {
-                link.block_on(all::all_to_all_pairwise(
-                    Peers::all(link),
+                comm.block_on(all::all_to_all_pairwise(
+                    Peers::all(comm),
                     |pe| parts[pe],
                     |pe| Source::new(outgoing[pe]),
                 ));
@@ -256,8 +256,8 @@ pub trait Collectives: sealed::Sealed {
         support::collective(
             team,
             call!(<T> "reduce::<{T}>(len = {len}, root = {root})", len, root),
-            |link| {
-                link.block_on(reductions::reduce(Peers::all(link), root, values, &op));
+            |comm| {
+                comm.block_on(reductions::reduce(Peers::all(comm), root, values, &op));
             },
         );
     }
@@ -266,19 +266,19 @@ pub trait Collectives: sealed::Sealed {
     #[inline]
     #[track_caller]
     fn all_reduce<T: Pod>(&mut self, mut value: T, op: impl Fn(T, T) -> T) -> T {
-        if size_of::<T>() > MAX_POST {
+        if size_of::<T>() > MAX_FLAG {
             self.all_reduce_slice(from_mut(&mut value), op);
             return value;
         }
-        support::collective(self.team(), call!(<T> "all_reduce::<{T}>(..)"), |link| link.agree_now(value, op))
+        support::collective(self.team(), call!(<T> "all_reduce::<{T}>(..)"), |comm| comm.agree_now(value, op))
     }
 
     /// Combines the members' `values` element by element, into every member's.
     #[track_caller]
     fn all_reduce_slice<T: Pod>(&mut self, values: &mut [T], op: impl Fn(T, T) -> T) {
         let len = values.len();
-        support::collective(self.team(), call!(<T> "all_reduce_slice::<{T}>(len = {len})", len), |link| {
-            link.block_on(slices::all_reduce(link, values, &op));
+        support::collective(self.team(), call!(<T> "all_reduce_slice::<{T}>(len = {len})", len), |comm| {
+            comm.block_on(slices::all_reduce(comm, values, &op));
         });
     }
 
@@ -287,8 +287,8 @@ pub trait Collectives: sealed::Sealed {
     fn reduce_scatter<T: Pod>(&mut self, mine: &mut [T], all: &[T], op: impl Fn(T, T) -> T) {
         let (team, len) = (self.team(), mine.len());
         check_len(team, "all", all.len(), len);
-        support::collective(team, call!(<T> "reduce_scatter::<{T}>(len = {len})", len), |link| {
-            link.block_on(reductions::reduce_scatter(Peers::all(link), mine, all, &op));
+        support::collective(team, call!(<T> "reduce_scatter::<{T}>(len = {len})", len), |comm| {
+            comm.block_on(reductions::reduce_scatter(Peers::all(comm), mine, all, &op));
         });
     }
 
@@ -303,9 +303,9 @@ pub trait Collectives: sealed::Sealed {
     #[track_caller]
     fn inclusive_scan_slice<T: Pod>(&mut self, values: &mut [T], op: impl Fn(T, T) -> T) {
         let len = values.len();
-        support::collective(self.team(), call!(<T> "inclusive_scan::<{T}>(len = {len})", len), |link| {
+        support::collective(self.team(), call!(<T> "inclusive_scan::<{T}>(len = {len})", len), |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
-                link.block_on(reductions::scan(Peers::all(link), values, &op));
+                comm.block_on(reductions::scan(Peers::all(comm), values, &op));
             }
         });
     }
@@ -321,9 +321,9 @@ pub trait Collectives: sealed::Sealed {
     #[track_caller]
     fn exclusive_scan_slice<T: Pod>(&mut self, values: &mut [T], op: impl Fn(T, T) -> T) {
         let len = values.len();
-        support::collective(self.team(), call!(<T> "exclusive_scan::<{T}>(len = {len})", len), |link| {
+        support::collective(self.team(), call!(<T> "exclusive_scan::<{T}>(len = {len})", len), |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
-                let before = link.block_on(reductions::scan(Peers::all(link), values, &op));
+                let before = comm.block_on(reductions::scan(Peers::all(comm), values, &op));
                 before.iter().for_each(|before| values.copy_from_slice(before));
             }
         });

@@ -5,7 +5,7 @@ use crate::messages::{Peers, reductions};
 use crate::movement::Movement;
 use crate::tuning::{Algorithm, Operation, choose};
 use bytemuck::Pod;
-use pgas_runtime::support::{self, Call, Link, Sink, Source};
+use pgas_runtime::support::{self, Call, Communicator, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
 
 /// Runs a whole collective whose blocks have `len` bytes.
@@ -18,36 +18,36 @@ pub(super) fn move_now<const N: usize>(
     dst: Sink<'_>,
     src: Source<'_>,
 ) {
-    support::collective(team, call, |link| run(link, movement, len, dst, src));
+    support::collective(team, call, |comm| run(comm, movement, len, dst, src));
 }
 
 #[inline(always)]
-fn run(link: &Link, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
+fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
     fn by_messages(
-        link: &Link,
+        comm: &Communicator,
         movement: Movement,
         algorithm: Algorithm,
         len: usize,
         dst: Sink<'_>,
         src: Source<'_>,
     ) {
-        link.block_on(movement.by_messages(link, algorithm, len, dst, src));
+        comm.block_on(movement.by_messages(comm, algorithm, len, dst, src));
     }
-    match choose(link, movement.operation(), len, None) {
-        Algorithm::Board => movement.by_board_now(link, len, dst, src),
-        algorithm => by_messages(link, movement, algorithm, len, dst, src),
+    match choose(comm, movement.operation(), len, None) {
+        Algorithm::Board => movement.by_board_now(comm, len, dst, src),
+        algorithm => by_messages(comm, movement, algorithm, len, dst, src),
     }
 }
 
 /// Moves the lengths of a collective with unequal parts. This member gets `count` of them.
 pub(super) fn move_lengths(
-    link: &Link,
+    comm: &Communicator,
     movement: Movement,
     mine: impl IntoIterator<Item = usize>,
     count: usize,
 ) -> Vec<usize> {
     let (mine, mut lens): (Vec<usize>, _) = (mine.into_iter().collect(), vec![0; count]);
-    run(link, movement, size_of::<usize>(), Sink::new(&mut lens), Source::new(&mine));
+    run(comm, movement, size_of::<usize>(), Sink::new(&mut lens), Source::new(&mine));
     lens
 }
 
@@ -58,13 +58,13 @@ pub(super) fn fill_parts<T: Pod>(lens: &[usize], fill: impl FnOnce(&[Sink<'_>]))
     parts
 }
 
-pub(super) async fn all_reduce<T: Pod>(link: &Link, values: &mut [T], op: &impl Fn(T, T) -> T) {
-    match choose(link, Operation::AllReduce, size_of_val(values), None) {
+pub(super) async fn all_reduce<T: Pod>(comm: &Communicator, values: &mut [T], op: &impl Fn(T, T) -> T) {
+    match choose(comm, Operation::AllReduce, size_of_val(values), None) {
         Algorithm::Board => {
             let bytes = Sink::new(values);
-            reductions::all_reduce_board(link, bytes, bytes.source(), op).await;
+            reductions::all_reduce_board(comm, bytes, bytes.source(), op).await;
         }
-        algorithm => reductions::all_reduce(Peers::all(link), algorithm, values, op).await,
+        algorithm => reductions::all_reduce(Peers::all(comm), algorithm, values, op).await,
     }
 }
 
@@ -80,11 +80,11 @@ pub(super) fn start_broadcast<T: Pod + Send, R: Send + 'static>(
     support::defer(
         team,
         call!(<T> "start_broadcast::<{T}>(len = {len}, root = {root})", len, root),
-        |link| async move {
+        |comm| async move {
             let bytes = Sink::new(&mut values);
-            let algorithm = choose(&link, Operation::Broadcast, bytes.len(), None);
+            let algorithm = choose(&comm, Operation::Broadcast, bytes.len(), None);
             Movement::Broadcast { root }
-                .by_messages(&link, algorithm, bytes.len(), bytes, bytes.source())
+                .by_messages(&comm, algorithm, bytes.len(), bytes, bytes.source())
                 .await;
             finish(values)
         },
@@ -99,8 +99,8 @@ pub(super) fn start_all_reduce<T: Pod + Send + Sync, R: Send + 'static>(
     finish: fn(Vec<T>) -> R,
 ) -> Pending<R> {
     let len = values.len();
-    support::defer(team, call!(<T> "start_all_reduce::<{T}>(len = {len})", len), |link| async move {
-        all_reduce(&link, &mut values, &op).await;
+    support::defer(team, call!(<T> "start_all_reduce::<{T}>(len = {len})", len), |comm| async move {
+        all_reduce(&comm, &mut values, &op).await;
         finish(values)
     })
 }

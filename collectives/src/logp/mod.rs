@@ -88,8 +88,8 @@ fn run(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Model> {
     let ([from, to], me, size) = (pes, team.rank(), team.size());
-    support::collective(team, call!("logp::measure([{from}, {to}])", from, to), |link| {
-        link.synchronise_now()
+    support::collective(team, call!("logp::measure([{from}, {to}])", from, to), |comm| {
+        comm.synchronise_now()
     });
     if from == to || from.max(to) >= size {
         return Err(logp_error(format!(

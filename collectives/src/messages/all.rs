@@ -1,14 +1,14 @@
 //! All-gather and all-to-all.
 
 use super::{Peers, block};
-use pgas_runtime::support::{Link, Sink, Source, join};
+use pgas_runtime::support::{Communicator, Sink, Source, join};
 
 /// Puts every member's block in every member's `all`.
-pub(crate) async fn all_gather_bruck(link: &Link, all: Sink<'_>, mine: Source<'_>) {
+pub(crate) async fn all_gather_bruck(comm: &Communicator, all: Sink<'_>, mine: Source<'_>) {
     let mut gathered = Vec::with_capacity(all.len());
     mine.append_to(&mut gathered);
     gathered.resize(all.len(), 0);
-    link.all_gather(&mut gathered).await;
+    comm.all_gather(&mut gathered).await;
     all.copy_from(Source::new(&gathered));
 }
 
@@ -53,7 +53,8 @@ pub(crate) async fn all_to_all_pairwise<'a>(
     incoming: impl Fn(usize) -> Sink<'a>,
     outgoing: impl Fn(usize) -> Source<'a>,
 ) {
-    incoming(peers.me).copy_from(outgoing(peers.me));
+    let mut own = Some((incoming(peers.me), outgoing(peers.me)));
+    let mut copy_own = || own.take().into_iter().for_each(|(into, data)| into.copy_from(data));
     for (to, from) in (1..peers.count).map(|distance| peers.around(distance)) {
         let (data, into) = (outgoing(to), incoming(from));
         let sending = async move {
@@ -66,6 +67,8 @@ pub(crate) async fn all_to_all_pairwise<'a>(
                 peers.receive(from, into).await;
             }
         };
-        join(sending, receiving).await;
+        // This peer's own block is copied once the first transfers have started.
+        join(join(receiving, sending), async { copy_own() }).await;
     }
+    copy_own();
 }

@@ -1,20 +1,24 @@
-//! Algorithms that pass data in notes and posts.
+//! Algorithms that pass data in messages and flags.
 //!
 //! Only its owner ever touches a member's memory, between its entry and its return. So they work on private memory, and
-//! on windows they meet `IN_MYSYNC | OUT_MYSYNC` by construction. A sender waits only when a channel is full.
+//! on windows they meet `IN_MYSYNC | OUT_MYSYNC` by construction. A sender waits only when a channel is full, or to
+//! write a long message straight into its place on another node.
 
 pub(crate) mod all;
-pub(crate) mod board;
+pub(crate) mod flags;
 pub(crate) mod reductions;
 pub(crate) mod rooted;
+mod scratch;
 
-use pgas_runtime::support::{Link, Sink, Source, join};
+pub(crate) use scratch::Scratch;
+
+use pgas_runtime::support::{Communicator, Sink, Source, join};
 use std::ops::Range;
 
 /// The members that take part in an algorithm, numbered from 0.
 #[derive(Clone, Copy)]
 pub(crate) struct Peers<'a> {
-    pub link: &'a Link,
+    pub comm: &'a Communicator,
     pub me: usize,
     pub count: usize,
     who: Who<'a>,
@@ -39,38 +43,38 @@ pub(crate) struct Edge {
 
 impl<'a> Peers<'a> {
     #[inline]
-    pub fn all(link: &'a Link) -> Self {
-        Self { link, me: link.rank(), count: link.size(), who: Who::All }
+    pub fn all(comm: &'a Communicator) -> Self {
+        Self { comm, me: comm.rank(), count: comm.size(), who: Who::All }
     }
 
     /// One member of each group, among them `including`. `None` if this member is not one of them.
-    pub fn leaders(link: &'a Link, including: usize) -> Option<Self> {
+    pub fn leaders(comm: &'a Communicator, including: usize) -> Option<Self> {
         let peers =
-            Self { link, me: link.group_of(link.rank()), count: link.groups(), who: Who::Leaders(including) };
-        (peers.rank(peers.me) == link.rank()).then_some(peers)
+            Self { comm, me: comm.group_of(comm.rank()), count: comm.groups(), who: Who::Leaders(including) };
+        (peers.rank(peers.me) == comm.rank()).then_some(peers)
     }
 
     /// These members, in this order. `None` if this member is not one of them.
-    pub fn listed(link: &'a Link, ranks: &'a [usize]) -> Option<Self> {
-        let me = ranks.iter().position(|&rank| rank == link.rank())?;
-        Some(Self { link, me, count: ranks.len(), who: Who::Listed(ranks) })
+    pub fn listed(comm: &'a Communicator, ranks: &'a [usize]) -> Option<Self> {
+        let me = ranks.iter().position(|&rank| rank == comm.rank())?;
+        Some(Self { comm, me, count: ranks.len(), who: Who::Listed(ranks) })
     }
 
     pub fn rank(self, peer: usize) -> usize {
         match self.who {
             Who::All => peer,
-            Who::Leaders(including) if self.link.group_of(including) == peer => including,
-            Who::Leaders(_) => self.link.ranks_of(peer).start,
+            Who::Leaders(including) if self.comm.group_of(including) == peer => including,
+            Who::Leaders(_) => self.comm.ranks_of(peer).start,
             Who::Listed(ranks) => ranks[peer],
         }
     }
 
     pub fn send(self, to: usize, data: Source<'a>) -> impl Future<Output = ()> {
-        self.link.send(self.rank(to), data)
+        self.comm.send(self.rank(to), data)
     }
 
     pub fn receive(self, from: usize, into: Sink<'a>) -> impl Future<Output = ()> {
-        self.link.receive(self.rank(from), into)
+        self.comm.receive(self.rank(from), into)
     }
 
     /// The peers `distance` places after and before this one, round the ring.
@@ -92,9 +96,9 @@ impl<'a> Peers<'a> {
         let (mut run, mut top, mut edges) = (0..self.count, root, Vec::new());
         while run.len() > 1 {
             let groups = matches!(self.who, Who::All)
-                .then(|| [run.start, run.end - 1].map(|rank| self.link.group_of(rank)));
+                .then(|| [run.start, run.end - 1].map(|rank| self.comm.group_of(rank)));
             let middle = match groups {
-                Some([first, last]) if first < last => self.link.ranks_of((first + last).div_ceil(2)).start,
+                Some([first, last]) if first < last => self.comm.ranks_of((first + last).div_ceil(2)).start,
                 _ => run.start.midpoint(run.end),
             };
             let (kept, below) = match top < middle {

@@ -2,14 +2,19 @@
 //! a segment at a time, so their scratch memory is bounded.
 
 use super::all::all_gather_ring;
-use super::{Peers, part, pieces};
+use super::{Peers, Scratch, blocks, part, pieces};
 use crate::algorithm::Algorithm;
 use bytemuck::Pod;
-use pgas_runtime::support::{Doubling, Link, MAX_POST, Sink, Source, join};
+use pgas_runtime::support::{Communicator, Doubling, MAX_FLAG, Sink, Source, combine, join};
 
 /// The elements in a segment.
 pub(crate) fn segment<T>() -> usize {
     ((128 << 10) / size_of::<T>().max(1)).max(1)
+}
+
+/// The elements that one peer reduces at a time in a reduce-scatter.
+pub(crate) fn share<T>() -> usize {
+    (Scratch::MOST / size_of::<T>().max(1)).max(1)
 }
 
 /// `values = left op values`.
@@ -45,21 +50,21 @@ pub(crate) async fn reduce<T: Pod>(peers: Peers<'_>, root: usize, values: &mut [
     }
 }
 
-/// An all-reduce of up to [`MAX_POST`] bytes, inside the barrier.
+/// An all-reduce of up to [`MAX_FLAG`] bytes, inside the barrier.
 #[inline(always)]
 pub(crate) async fn all_reduce_board<T: Pod>(
-    link: &Link,
+    comm: &Communicator,
     dst: Sink<'_>,
     src: Source<'_>,
     op: &impl Fn(T, T) -> T,
 ) {
-    let (mut words, len, size) = ([0u64; MAX_POST / 8], src.len(), size_of::<T>());
-    // The notes between nodes must have the length that `all_reduce_board_now` gives them.
+    let (mut words, len, size) = ([0u64; MAX_FLAG / 8], src.len(), size_of::<T>());
+    // The messages between nodes must have the length that `all_reduce_board_now` gives them.
     if len == size {
-        return dst.copy_from(Source::of(&link.agree(src.read(), op).await));
+        return dst.copy_from(Source::of(&comm.agree(src.read(), op).await));
     }
     Sink::of(&mut words).slice(0..len).copy_from(src);
-    let combine = |mut left: [u64; MAX_POST / 8], right: [u64; MAX_POST / 8]| {
+    let combine = |mut left: [u64; MAX_FLAG / 8], right: [u64; MAX_FLAG / 8]| {
         let lefts = bytemuck::bytes_of_mut(&mut left)[..len].chunks_exact_mut(size.max(1));
         for (left, right) in lefts.zip(bytemuck::bytes_of(&right).chunks_exact(size.max(1))) {
             let result = op(bytemuck::pod_read_unaligned(left), bytemuck::pod_read_unaligned(right));
@@ -67,24 +72,24 @@ pub(crate) async fn all_reduce_board<T: Pod>(
         }
         left
     };
-    dst.copy_from(Source::of(&link.agree(words, combine).await).slice(0..len));
+    dst.copy_from(Source::of(&comm.agree(words, combine).await).slice(0..len));
 }
 
 /// As `all_reduce_board`, but blocking.
 #[inline(always)]
 pub(crate) fn all_reduce_board_now<T: Pod>(
-    link: &Link,
+    comm: &Communicator,
     dst: Sink<'_>,
     src: Source<'_>,
     op: &impl Fn(T, T) -> T,
 ) {
     #[inline(never)]
-    fn several<T: Pod>(link: &Link, dst: Sink<'_>, src: Source<'_>, op: &impl Fn(T, T) -> T) {
-        link.block_on(all_reduce_board(link, dst, src, op));
+    fn several<T: Pod>(comm: &Communicator, dst: Sink<'_>, src: Source<'_>, op: &impl Fn(T, T) -> T) {
+        comm.block_on(all_reduce_board(comm, dst, src, op));
     }
     match src.len() == size_of::<T>() {
-        true => dst.copy_from(Source::of(&link.agree_now(src.read(), op))),
-        false => several(link, dst, src, op),
+        true => dst.copy_from(Source::of(&comm.agree_now(src.read(), op))),
+        false => several(comm, dst, src, op),
     }
 }
 
@@ -102,19 +107,31 @@ pub(crate) async fn all_reduce<T: Pod>(
                 append(into, right, op);
             };
             peers
-                .link
+                .comm
                 .double(Doubling::new(peers.count, peers.me), |peer| peers.rank(peer), values, combine)
                 .await;
         }
         return;
     }
-    for values in values.chunks_mut(segment::<T>().saturating_mul(peers.count)) {
-        let (len, size) = (values.len(), size_of::<T>());
-        let mut mine = values[part(len, peers.count, peers.me)].to_vec();
-        reduce_scatter_segment(peers, &mut mine, |peer| &values[part(len, peers.count, peer)], op).await;
-        values[part(len, peers.count, peers.me)].copy_from_slice(&mine);
-        let bytes = Sink::new(values);
-        all_gather_ring(peers, |peer| bytes.slice(super::blocks(part(len, peers.count, peer), size))).await;
+    let bytes = Sink::new(values);
+    all_reduce_scattering(peers, bytes, bytes.source(), op).await;
+}
+
+/// An all-reduce by `ReduceScatter`. `dst` may be exactly `src`.
+pub(crate) async fn all_reduce_scattering<T: Pod>(
+    peers: Peers<'_>,
+    dst: Sink<'_>,
+    src: Source<'_>,
+    op: &impl Fn(T, T) -> T,
+) {
+    let size = size_of::<T>().max(1);
+    for piece in pieces(src.len() / size, share::<T>().saturating_mul(peers.count)) {
+        let bytes = |peer| {
+            let share = part(piece.len(), peers.count, peer);
+            blocks(piece.start + share.start..piece.start + share.end, size)
+        };
+        reduce_scatter_segment(peers, dst.slice(bytes(peers.me)), |peer| src.slice(bytes(peer)), op).await;
+        all_gather_ring(peers, |peer| dst.slice(bytes(peer))).await;
     }
 }
 
@@ -126,37 +143,39 @@ pub(crate) async fn reduce_scatter<T: Pod>(
     op: &impl Fn(T, T) -> T,
 ) {
     let len = result.len();
-    for piece in pieces(len, segment::<T>()) {
-        reduce_scatter_segment(
-            peers,
-            &mut result[piece.clone()],
-            |peer| &blocks[peer * len..][piece.clone()],
-            op,
-        )
-        .await;
+    for piece in pieces(len, share::<T>()).filter(|_| size_of::<T>() > 0) {
+        let block = |peer: usize| Source::new(&blocks[peer * len..][piece.clone()]);
+        reduce_scatter_segment(peers, Sink::new(&mut result[piece.clone()]), block, op).await;
     }
 }
 
 /// Blocks arrive from the peers before this one, nearest first, and then from the last peer down. Each of the two runs
-/// grows leftwards, and they are joined at the end.
+/// grows leftwards, and they are joined at the end. `result` may be exactly this peer's own block.
 async fn reduce_scatter_segment<'a, T: Pod>(
     peers: Peers<'_>,
-    result: &mut [T],
-    block: impl Fn(usize) -> &'a [T],
+    result: Sink<'_>,
+    block: impl Fn(usize) -> Source<'a>,
     op: &impl Fn(T, T) -> T,
 ) {
-    result.copy_from_slice(block(peers.me));
-    let (mut theirs, mut later) = (result.to_vec(), None::<Vec<T>>);
+    let mut scratch = Scratch::take();
+    let [theirs, later] = scratch.buffers(result.len());
+    let mut earlier = block(peers.me);
     for distance in 1..peers.count {
         let (to, from) = peers.around(distance);
-        peers.shift(distance, Source::new(block(to)), Sink::new(&mut theirs)).await;
-        match &mut later {
-            _ if from < peers.me => prepend(&theirs, result, op),
-            Some(later) => prepend(&theirs, later, op),
-            None => later = Some(theirs.clone()),
+        let starts_later_run = distance == peers.me + 1;
+        peers.shift(distance, block(to), if starts_later_run { later } else { theirs }).await;
+        if from < peers.me {
+            combine(&[result], theirs.source(), earlier, op);
+            earlier = result.source();
+        } else if !starts_later_run {
+            combine(&[later], theirs.source(), later.source(), op);
         }
     }
-    later.iter().for_each(|later| append(result, later, op));
+    match peers.me + 1 < peers.count {
+        true => combine(&[result], earlier, later.source(), op),
+        false if peers.count == 1 => result.copy_from(earlier),
+        false => {}
+    }
 }
 
 /// Scans one segment by doubling: `values` becomes the inclusive scan. Gives the exclusive one, except on the first peer.

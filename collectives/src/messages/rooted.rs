@@ -1,27 +1,27 @@
 //! Broadcast, scatter and gather.
 
 use super::{Peers, block, blocks, pieces};
-use pgas_runtime::support::{MAX_NOTE, Sink, Source};
+use pgas_runtime::support::{MAX_BODY, Sink, Source};
 
-/// Copies the root's `data` to every peer's.
-pub(crate) async fn broadcast_tree(peers: Peers<'_>, root: usize, data: Sink<'_>) {
+/// Each peer but the root receives `into` its buffer, and each passes on its `data`.
+pub(crate) async fn broadcast_tree(peers: Peers<'_>, root: usize, into: Sink<'_>, data: Source<'_>) {
     for edge in peers.tree(root) {
         match edge.is_parent {
-            true => peers.receive(edge.peer, data).await,
-            false => peers.send(edge.peer, data.source()).await,
+            true => peers.receive(edge.peer, into).await,
+            false => peers.send(edge.peer, data).await,
         }
     }
 }
 
 /// As `broadcast_tree`. Each peer passes a piece on while the next arrives, so every link is busy all the time.
-pub(crate) async fn broadcast_pipeline(peers: Peers<'_>, root: usize, data: Sink<'_>) {
+pub(crate) async fn broadcast_pipeline(peers: Peers<'_>, root: usize, into: Sink<'_>, data: Source<'_>) {
     let (next, previous) = peers.around(1);
-    for piece in pieces(data.len(), 2 * MAX_NOTE) {
+    for piece in pieces(data.len(), 2 * MAX_BODY) {
         if peers.me != root {
-            peers.receive(previous, data.slice(piece.clone())).await;
+            peers.receive(previous, into.slice(piece.clone())).await;
         }
         if next != root {
-            peers.send(next, data.source().slice(piece)).await;
+            peers.send(next, data.slice(piece)).await;
         }
     }
 }

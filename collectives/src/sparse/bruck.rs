@@ -4,42 +4,41 @@
 //! for each value of the digit, even an empty one, so its peers know when the round is over.
 
 use super::counts::distance;
-use super::notice::{Combine, Message, Notice};
-use crate::messages::{Peers, pieces};
-use pgas_runtime::support::{Link, MAX_NOTE, Source, until};
+use super::notice::{Combine, Message, NOTICE, Notice};
+use crate::messages::Peers;
+use pgas_runtime::support::{Communicator, MAX_BODY, Source, until};
 use std::collections::BTreeMap;
 
 /// The longest message that travels with its notice, through other members.
 pub(super) const RELAYED: usize = 512;
 
-/// The label of a bundle's letters: whether this is the last.
-const LAST: u16 = 1;
-
 /// The bundles that have begun to arrive, by sender, and whether each is whole. Some may be for later rounds.
 type Arrivals = BTreeMap<usize, (Vec<u8>, bool)>;
 
 pub(super) fn announce(
-    link: &Link,
+    comm: &Communicator,
     messages: &[Message<'_>],
     radix: usize,
     inline: usize,
     combine: Option<Combine<'_>>,
 ) -> Vec<Notice> {
-    let mut held: Vec<Notice> = messages.iter().map(|message| Notice::of(link, message, inline)).collect();
-    let (peers, mut arrivals, mut unit) = (Peers::all(link), Arrivals::new(), 1);
+    let mut held: Vec<Notice> = messages.iter().map(|message| Notice::of(comm, message, inline)).collect();
+    let (peers, mut arrivals, mut unit) = (Peers::all(comm), Arrivals::new(), 1);
     while unit < peers.count {
         let digits = 1..radix.min(peers.count.div_ceil(unit));
         let mut bundles = vec![Vec::new(); digits.end];
         held.retain(|notice| {
-            let digit = distance(link, notice.target) / unit % radix;
+            let digit = distance(comm, notice.target) / unit % radix;
             if digit > 0 {
                 notice.write(&mut bundles[digit]);
             }
             digit == 0
         });
-        digits.clone().for_each(|digit| send(link, peers.around(digit * unit).0, &bundles[digit]));
+        digits
+            .clone()
+            .for_each(|digit| send(comm, peers.around(digit * unit).0, &bundles[digit], &mut arrivals));
         for digit in digits {
-            let bundle = receive(link, peers.around(digit * unit).1, &mut arrivals);
+            let bundle = receive(comm, peers.around(digit * unit).1, &mut arrivals);
             let mut rest = Source::new(&bundle);
             while !rest.is_empty() {
                 held.push(Notice::read(&mut rest, inline));
@@ -51,23 +50,33 @@ pub(super) fn announce(
     held
 }
 
-fn send(link: &Link, to: usize, bundle: &[u8]) {
-    for piece in pieces(bundle.len(), MAX_NOTE).chain(bundle.is_empty().then_some(0..0)) {
-        let label = if piece.end == bundle.len() { LAST } else { 0 };
-        link.block_on(until(|| link.try_send_letter(to, label, Source::new(&bundle[piece.clone()]))));
+/// A bundle ends with its first message that is not full. The target may be waiting for this member's credit meanwhile.
+fn send(comm: &Communicator, to: usize, bundle: &[u8], arrivals: &mut Arrivals) {
+    for start in (0..=bundle.len()).step_by(MAX_BODY) {
+        let piece = Source::new(&bundle[start..bundle.len().min(start + MAX_BODY)]);
+        comm.block_on(until(|| {
+            while comm.try_send_any(to, NOTICE, piece).is_none() {
+                take(comm, arrivals)?;
+            }
+            Some(())
+        }));
     }
 }
 
+fn take(comm: &Communicator, arrivals: &mut Arrivals) -> Option<()> {
+    comm.try_take_any(1 << NOTICE, |sender, _, body| {
+        let (bundle, whole) = arrivals.entry(sender).or_default();
+        body.append_to(bundle);
+        *whole = body.len() < MAX_BODY;
+    })
+}
+
 /// No member sends to another in two rounds, so the sender names the bundle.
-fn receive(link: &Link, from: usize, arrivals: &mut Arrivals) -> Vec<u8> {
-    link.block_on(until(|| {
+fn receive(comm: &Communicator, from: usize, arrivals: &mut Arrivals) -> Vec<u8> {
+    comm.block_on(until(|| {
         while !arrivals.get(&from).is_some_and(|&(_, whole)| whole) {
-            link.await_letter_of(from);
-            link.try_take_letter(|sender, label, body| {
-                let (bundle, whole) = arrivals.entry(sender).or_default();
-                body.append_to(bundle);
-                *whole = label == LAST;
-            })?;
+            comm.block_on_member(from);
+            take(comm, arrivals)?;
         }
         arrivals.remove(&from).map(|(bundle, _)| bundle)
     }))

@@ -5,9 +5,9 @@
 
 use super::Protocol;
 use super::bruck::RELAYED;
-use super::notice::{HEAD, LETTER};
+use super::notice::{HEAD, INLINE};
 use crate::tuning::{self, Machine};
-use pgas_runtime::support::Link;
+use pgas_runtime::support::Communicator;
 
 /// The size that is assumed for messages of varying sizes.
 const USUAL_BYTES: usize = 512;
@@ -22,9 +22,9 @@ fn candidates() -> impl Iterator<Item = Protocol> {
 }
 
 /// `bytes` is the size of every message, if they have one size. The result is never `Auto`.
-pub(super) fn choose(link: &Link, bytes: Option<usize>) -> Protocol {
+pub(super) fn choose(comm: &Communicator, bytes: Option<usize>) -> Protocol {
     let bytes = bytes.unwrap_or(USUAL_BYTES);
-    let index = tuning::remember(link, tuning::SPARSE, bytes, |machine| machine.cheapest_protocol(bytes));
+    let index = tuning::remember(comm, tuning::SPARSE, bytes, |machine| machine.cheapest_protocol(bytes));
     candidates().nth(index).expect("it is a candidate")
 }
 
@@ -45,13 +45,13 @@ impl Machine<'_> {
 
     /// The time of a sparse exchange with messages of `bytes`.
     pub fn exchange_time(&self, protocol: Protocol, bytes: usize) -> f64 {
-        let (link, others) = (self.outer(), self.pes - 1);
-        let (sent, empty) = (Self::NEIGHBOURS.min(others), link.message(0));
+        let (comm, others) = (self.outer(), self.pes - 1);
+        let (sent, empty) = (Self::NEIGHBOURS.min(others), comm.message(0));
         // Chance gives the busiest receiver more than its share, and the more so in a large team.
         let busiest = (sent + self.pes.ilog2() as usize).min(others);
-        let scattered = |bytes: usize| link.message(bytes).crossing(sent, busiest);
+        let scattered = |bytes: usize| comm.message(bytes).crossing(sent, busiest);
         // Notices that go straight to their targets, and the messages that do not fit in them.
-        let (notices, rest) = match bytes <= LETTER {
+        let (notices, rest) = match bytes <= INLINE {
             true => (scattered(HEAD + bytes), 0.0),
             false => (scattered(HEAD), scattered(bytes)),
         };
@@ -60,7 +60,7 @@ impl Machine<'_> {
             Protocol::AllToAll => BUNDLE + self.spray(others, 8) + scattered(bytes),
             Protocol::ReduceScatter => {
                 let counts = self.shifts(|step| 4 * (self.pes.div_ceil(step) / 2));
-                let unhidden = (notices - link.model.latency()).max(0.0);
+                let unhidden = (notices - comm.model.latency()).max(0.0);
                 BUNDLE * f64::from(1 + self.pes.ilog2()) + unhidden + counts + rest
             }
             Protocol::Accumulate if self.nodes == 1 => {
@@ -72,7 +72,7 @@ impl Machine<'_> {
             }
             Protocol::Nbx => BUNDLE + notices + empty.crossing(sent, sent) + self.agreement(0) + rest,
             Protocol::Bruck { radix } if radix >= self.pes => {
-                let bundles = link.message(0).two_way_gap() * (others - sent) as f64;
+                let bundles = comm.message(0).two_way_gap() * (others - sent) as f64;
                 BUNDLE * others as f64 + notices + bundles + rest
             }
             Protocol::Bruck { radix } => {

@@ -3,11 +3,11 @@
 use super::Protocol;
 use super::counts::distance;
 use super::notice::{Combine, Message, Notice};
-use pgas_runtime::support::{Link, Sink, Source, join, poll_once, until};
+use pgas_runtime::support::{Communicator, Sink, Source, join, poll_once, until};
 
 /// An exchange in which this member knows its sources.
 pub(super) struct Delivery<'a> {
-    link: &'a Link,
+    comm: &'a Communicator,
     /// One for each source, in rank order. With a `Combine`, one may stand for a run of sources.
     pub notices: Vec<Notice>,
     unsent: Vec<Message<'a>>,
@@ -18,13 +18,13 @@ impl<'a> Delivery<'a> {
     /// Runs the protocol. `messages` may repeat a target: they are then combined, or else joined end to end. `bytes`
     /// is the size that all have, if they do.
     pub fn announce(
-        link: &'a Link,
+        comm: &'a Communicator,
         protocol: Protocol,
         mut messages: Vec<Message<'a>>,
         bytes: Option<usize>,
         combine: Option<Combine<'_>>,
     ) -> Self {
-        messages.sort_by_key(|message| distance(link, message.target));
+        messages.sort_by_key(|message| distance(comm, message.target));
         messages.dedup_by(|later, first| {
             match combine {
                 _ if later.target != first.target => return false,
@@ -33,10 +33,10 @@ impl<'a> Delivery<'a> {
             }
             true
         });
-        let me = link.rank();
+        let me = comm.rank();
         let own = messages.first().is_some_and(|first| first.target == me).then(|| messages.remove(0));
 
-        let (mut notices, inline) = protocol.announce(link, &messages, bytes, combine);
+        let (mut notices, inline) = protocol.announce(comm, &messages, bytes, combine);
         messages.retain(|message| message.bytes.len() > inline);
         notices.extend(own.iter().map(|own| Notice {
             source: me,
@@ -45,7 +45,7 @@ impl<'a> Delivery<'a> {
             data: None,
         }));
         notices.sort_unstable_by_key(|notice| notice.source);
-        Self { link, notices, unsent: messages, own }
+        Self { comm, notices, unsent: messages, own }
     }
 
     /// Fills `all` with the messages, end to end in rank order.
@@ -91,14 +91,14 @@ impl<'a> Delivery<'a> {
 
     /// The position of the first source above this member. Members start there, so that not all wait for one sender.
     fn first_above(&self) -> usize {
-        self.notices.partition_point(|notice| notice.source <= self.link.rank())
+        self.notices.partition_point(|notice| notice.source <= self.comm.rank())
     }
 
     async fn fetch(&self, notice: &Notice, into: Sink<'_>) {
         let own = self.own.as_ref().filter(|own| own.target == notice.source).map(|own| &*own.bytes);
         match notice.data.as_deref().or(own) {
             Some(data) => into.copy_from(Source::new(data)),
-            None => self.link.receive(notice.source, into).await,
+            None => self.comm.receive(notice.source, into).await,
         }
     }
 
@@ -107,12 +107,12 @@ impl<'a> Delivery<'a> {
         let mut sends: Vec<_> = self
             .unsent
             .iter()
-            .map(|message| Box::pin(self.link.send(message.target, Source::new(&message.bytes))))
+            .map(|message| Box::pin(self.comm.send(message.target, Source::new(&message.bytes))))
             .collect();
         let sending = until(|| {
             sends.retain_mut(|send| poll_once(send.as_mut()).is_none());
             sends.is_empty().then_some(())
         });
-        self.link.block_on(join(sending, receiving));
+        self.comm.block_on(join(sending, receiving));
     }
 }

@@ -35,7 +35,7 @@ pub fn exchange<T: Pod>(
     let messages = checked(team, &messages, Some(len));
     let call = call!(<T> "sparse::exchange::<{T}>(len = {len}, {code})", len, code: Protocol::show);
     let bytes = Some(len.saturating_mul(size_of::<T>()));
-    support::collective(team, call, |link| collect(Delivery::announce(link, protocol, messages, bytes, None)))
+    support::collective(team, call, |comm| collect(Delivery::announce(comm, protocol, messages, bytes, None)))
 }
 
 /// Sends each of `messages`, a rank and a slice of any length, and gives the messages that came. Collective.
@@ -52,7 +52,7 @@ pub fn exchange_varying<T: Pod>(
     let (messages, code): (Vec<_>, _) = (messages.into_iter().collect(), protocol.code());
     let messages = checked(team, &messages, None);
     let call = call!(<T> "sparse::exchange_varying::<{T}>({code})", code: Protocol::show);
-    support::collective(team, call, |link| collect(Delivery::announce(link, protocol, messages, None, None)))
+    support::collective(team, call, |comm| collect(Delivery::announce(comm, protocol, messages, None, None)))
 }
 
 /// Sends each of `blocks`, a rank and a slice of `len` elements. Gives the combination, element by element, of the
@@ -91,9 +91,9 @@ pub fn reduce_scatter<T: Pod>(
         }
     };
     let call = call!(<T> "sparse::reduce_scatter::<{T}>(len = {len}, {code})", len, code: Protocol::show);
-    support::collective(team, call, |link| {
+    support::collective(team, call, |comm| {
         let bytes = Some(len.saturating_mul(size_of::<T>()));
-        let delivery = Delivery::announce(link, protocol, blocks, bytes, Some(&combine));
+        let delivery = Delivery::announce(comm, protocol, blocks, bytes, Some(&combine));
         let mut result = (!delivery.notices.is_empty()).then(|| vec![T::zeroed(); len]);
         delivery.reduce(bytemuck::cast_slice_mut(result.as_deref_mut().unwrap_or_default()), &combine);
         result

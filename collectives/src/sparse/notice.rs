@@ -1,14 +1,14 @@
 //! What every protocol delivers: word of a message, with the message itself if it is short.
 
-use pgas_runtime::support::{Link, MAX_NOTE, Source, until};
+use pgas_runtime::support::{Communicator, MAX_BODY, Source, until};
 use std::borrow::Cow;
 
 /// The bytes before a notice's data: its source, its target and its length.
 pub(super) const HEAD: usize = 16;
-/// The longest message that fits in one letter with its notice.
-pub(super) const LETTER: usize = MAX_NOTE - HEAD;
-/// The label of a letter that holds one notice.
-pub(super) const NOTICE: u16 = 0;
+/// The longest message that fits on a channel with its notice.
+pub(super) const INLINE: usize = MAX_BODY - HEAD;
+/// The label of a channel message that holds one notice.
+pub(super) const NOTICE: u8 = 0;
 
 /// `left = left op right`, on the bytes of two blocks.
 pub(super) type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
@@ -28,10 +28,10 @@ pub(super) struct Notice {
 }
 
 impl Notice {
-    pub fn of(link: &Link, message: &Message<'_>, inline: usize) -> Self {
+    pub fn of(comm: &Communicator, message: &Message<'_>, inline: usize) -> Self {
         let len = message.bytes.len();
         let data = (len <= inline).then(|| message.bytes.to_vec());
-        Self { source: link.rank(), target: message.target, len, data }
+        Self { source: comm.rank(), target: message.target, len, data }
     }
 
     pub fn write(&self, into: &mut Vec<u8>) {
@@ -52,12 +52,12 @@ impl Notice {
     }
 }
 
-/// Sends the notice of each message straight to its destination, as a letter.
-pub(super) async fn send_each(link: &Link, messages: &[Message<'_>]) {
-    let mut letter = Vec::new();
+/// Sends the notice of each message straight to its destination, on an any-source channel.
+pub(super) async fn send_each(comm: &Communicator, messages: &[Message<'_>]) {
+    let mut bytes = Vec::new();
     for message in messages {
-        letter.clear();
-        Notice::of(link, message, LETTER).write(&mut letter);
-        until(|| link.try_send_letter(message.target, NOTICE, Source::new(&letter))).await;
+        bytes.clear();
+        Notice::of(comm, message, INLINE).write(&mut bytes);
+        until(|| comm.try_send_any(message.target, NOTICE, Source::new(&bytes))).await;
     }
 }

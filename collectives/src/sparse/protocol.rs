@@ -1,8 +1,8 @@
 //! The five ways for a member to learn who sends to it.
 
-use super::notice::{Combine, LETTER, Message, Notice};
+use super::notice::{Combine, INLINE, Message, Notice};
 use super::{bruck, choice, counts, nbx};
-use pgas_runtime::support::Link;
+use pgas_runtime::support::Communicator;
 
 /// How the members of a sparse exchange learn who sends to them. It changes the cost, and never what is delivered.
 ///
@@ -74,20 +74,20 @@ impl Protocol {
     /// message that a notice holds.
     pub(super) fn announce(
         self,
-        link: &Link,
+        comm: &Communicator,
         messages: &[Message<'_>],
         bytes: Option<usize>,
         combine: Option<Combine<'_>>,
     ) -> (Vec<Notice>, usize) {
         match self {
-            Self::Auto => choice::choose(link, bytes).announce(link, messages, bytes, combine),
-            Self::AllToAll => (counts::all_to_all(link, messages), 0),
-            Self::ReduceScatter => (counts::reduce_scatter(link, messages), LETTER),
-            Self::Accumulate => (counts::accumulate(link, messages), LETTER),
-            Self::Nbx => (nbx::announce(link, messages), LETTER),
+            Self::Auto => choice::choose(comm, bytes).announce(comm, messages, bytes, combine),
+            Self::AllToAll => (counts::all_to_all(comm, messages), 0),
+            Self::ReduceScatter => (counts::reduce_scatter(comm, messages), INLINE),
+            Self::Accumulate => (counts::accumulate(comm, messages), INLINE),
+            Self::Nbx => (nbx::announce(comm, messages), INLINE),
             Self::Bruck { radix } => {
-                let inline = if radix < link.size() { bruck::RELAYED } else { LETTER };
-                (bruck::announce(link, messages, radix, inline, combine), inline)
+                let inline = if radix < comm.size() { bruck::RELAYED } else { INLINE };
+                (bruck::announce(comm, messages, radix, inline, combine), inline)
             }
         }
     }

@@ -99,7 +99,7 @@ fn update_in<const WIDTH: usize, T: Pod, V: Pod, const N: usize>(
             aggregator.take_turn(|mut arrived, mut outbox| {
                 let mut part = part.borrow_mut();
                 // Pushing as many as are applied keeps the two in step.
-                let share = if arrived.is_empty() { outbox.load_len() } else { arrived.len() };
+                let share = if arrived.is_empty() { outbox.batch_len() } else { arrived.len() };
                 let end = indices.len().min(next + share);
                 part.expect(arrived);
                 while next < end {

@@ -2,16 +2,15 @@
 
 use super::Algorithm::{self, *};
 use super::{Machine, Operation};
+use crate::messages::Scratch;
 use crate::messages::reductions::segment;
 use crate::mode::{InSync, Mode, OutSync};
-use pgas_runtime::support::MAX_NOTE;
+use pgas_runtime::support::MAX_BODY;
 
 /// A piece of the pipeline.
-const PIECE: usize = 2 * MAX_NOTE;
+const PIECE: usize = 2 * MAX_BODY;
 /// Above this size, a broadcast between windows sends to one PE of each node, and the rest copy from that.
 const TWO_LEVEL: usize = 1024;
-/// The most bytes that a direct reduction fetches at once.
-const FETCHED: usize = 512 << 10;
 /// Gets that are not kept in step by rounds meet at their targets. This is the time that each loses, as a share of its
 /// own, in the simulator.
 const COLLISIONS: f64 = 0.6;
@@ -45,7 +44,7 @@ impl Machine<'_> {
             }
             (Operation::Broadcast, _) => self.broadcast(algorithm, bytes),
             (Operation::AllReduce, _) if mode.is_some() && (2..self.pes).contains(&self.nodes) => {
-                let on_node = 2.0 * self.posts(self.per_node() - 1) + self.node.transfer(bytes);
+                let on_node = 2.0 * self.flags(self.per_node() - 1) + self.node.transfer(bytes);
                 on_node + self.leaders().reduction(algorithm, bytes) + self.copy_from_leader(bytes)
             }
             (Operation::AllReduce, _) => self.reduction(algorithm, bytes),
@@ -71,30 +70,33 @@ impl Machine<'_> {
                 3.0 * SETUP + self.shifts(moving) + f64::from(copies) * self.copy(blocks(self.pes))
             }
             (_, Ring) => self.ring(bytes) + self.copy(bytes),
-            _ => self.pairwise(bytes) + self.copy(bytes),
+            _ => self.with_copy(self.pairwise(bytes), bytes),
         };
         work + if halves > 0 { f64::from(halves) * self.agreement(0) } else { 0.0 }
     }
 
+    /// The time of `messages`, and of a copy of a member's own block. That is made while the network works.
+    fn with_copy(self, messages: f64, bytes: usize) -> f64 {
+        if self.nodes > 1 { messages.max(self.copy(bytes)) } else { messages + self.copy(bytes) }
+    }
+
     fn broadcast(self, algorithm: Algorithm, bytes: usize) -> f64 {
-        self.copy(bytes)
-            + if algorithm == Tree {
-                self.tree(|_| bytes)
-            } else {
-                let first = bytes.min(PIECE);
-                let filling = (self.nodes - 1) as f64 * self.network.message(first).time
-                    + (self.pes - self.nodes) as f64 * self.node.message(first).time;
-                let gap = |piece| {
-                    let message = self.outer().message(piece);
-                    if self.pes > 2 { message.two_way_gap() } else { message.gap }
-                };
-                SETUP + filling + in_pieces(bytes - first, PIECE, gap)
-            }
+        if algorithm == Tree {
+            return self.with_copy(self.tree(|_| bytes), bytes);
+        }
+        let first = bytes.min(PIECE);
+        let filling = (self.nodes - 1) as f64 * self.network.message(first).time
+            + (self.pes - self.nodes) as f64 * self.node.message(first).time;
+        let gap = |piece| {
+            let message = self.outer().message(piece);
+            if self.pes > 2 { message.two_way_gap() } else { message.gap }
+        };
+        self.with_copy(SETUP + filling + in_pieces(bytes - first, PIECE, gap), bytes)
     }
 
     fn copy_from_leader(self, bytes: usize) -> f64 {
         let copying = if self.per_node() > 1 { self.node.transfer(bytes) } else { 0.0 };
-        self.posts(1) + copying + self.posts(self.per_node() - 1)
+        self.flags(1) + copying + self.flags(self.per_node() - 1)
     }
 
     /// By messages. Combining costs about what a copy does.
@@ -107,9 +109,9 @@ impl Machine<'_> {
         }
         let one_segment = |piece: usize| {
             let share = piece.div_ceil(self.pes);
-            self.pairwise(share) + self.ring(share) + self.copy(piece) + 3.0 * self.copy(share)
+            self.pairwise(share) + self.ring(share) + self.copy(piece - share)
         };
-        2.0 * SETUP + in_pieces(bytes, segment * self.pes, one_segment)
+        2.0 * SETUP + in_pieces(bytes, Scratch::MOST * self.pes, one_segment)
     }
 
     /// `signals` says whether the members tell each other that they have entered, and that they are done.
@@ -118,7 +120,7 @@ impl Machine<'_> {
         let is_all = matches!(operation, Operation::AllGather | Operation::AllToAll);
         let halves = f64::from(u8::from(signals[0]) + u8::from(signals[1]));
         let copies = if is_all { near + 1 } else { 1 };
-        let on_node = SETUP + halves * self.posts(near) + copies as f64 * self.node.transfer(bytes);
+        let on_node = SETUP + halves * self.flags(near) + copies as f64 * self.node.transfer(bytes);
         if far == 0 {
             return on_node;
         }
@@ -152,7 +154,7 @@ impl Machine<'_> {
         // All start at the same member, so the last waits for all others' turns, in fetching and again in putting.
         let queue = (bytes.div_ceil(slice.max(1)).saturating_sub(near + 2)) as f64;
         let trip = self.network.model.round_trip(0) - self.network.model.gap(0);
-        let across = in_pieces(slice, FETCHED, |piece| {
+        let across = in_pieces(slice, Scratch::MOST, |piece| {
             (far + 1) as f64 * trip + 2.0 * (far as f64 + queue) * self.network.transfer(piece)
         });
         barriers + on_node + across + self.copy(bytes)

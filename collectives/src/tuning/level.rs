@@ -1,17 +1,15 @@
 //! What the runtime's ways of moving bytes cost, within a node or between nodes, given the model of that link. Times are
 //! in seconds.
 
-use pgas_runtime::support::{Estimate, MAX_NOTE, Model, Row};
+use pgas_runtime::support::{Estimate, MAX_BODY, MAX_EAGER, Model, Row};
 use std::sync::LazyLock;
 
 /// Up to this size, the put and the signal of a measured message cross the network together. A longer put is
-/// acknowledged first, which a note or a get does not pay for.
+/// acknowledged first, which a message or a get does not pay for.
 const COMBINED: usize = 4096;
 /// For each byte of a copy in private memory, at most.
 const COPY: f64 = 0.03e-9;
-/// The bytes that a channel holds. A sender that has filled it needs credit from the receiver.
-const CHANNEL: usize = 256 << 10;
-/// Finding a note's channel and its credit, at each end.
+/// Finding a message's channel and its credit, at each end.
 const BOOKKEEPING: f64 = 50e-9;
 
 /// A model from L, and rows of m with os(m), or(m) and g(m), in nanoseconds.
@@ -32,7 +30,7 @@ static NETWORK: LazyLock<Model> = LazyLock::new(|| {
     built_in(2e3, &[(0, [4e3, 2e3, 4e3]), (4096, [4.5e3, 2.5e3, 5e3]), (1 << 20, [200e3, 200e3, 200e3])])
 });
 
-/// The cost of some bytes that go as notes.
+/// The cost of some bytes that go as messages.
 #[derive(Clone, Copy)]
 pub(crate) struct Message {
     /// From the start of sending to the end of receiving.
@@ -42,14 +40,12 @@ pub(crate) struct Message {
     /// The work at each end.
     send: f64,
     receive: f64,
-    /// The wait for credit, when that comes back behind bytes that are going the same way.
-    stall: f64,
 }
 
 impl Message {
     /// A step in which each PE sends one and waits for one.
     pub fn round(self) -> f64 {
-        (self.time + self.stall).max(self.send + self.receive)
+        self.time.max(self.send + self.receive)
     }
 
     /// From one to the next, for a PE that both sends and receives.
@@ -121,14 +117,14 @@ impl<'a> Level<'a> {
         bytes as f64 * COPY.min(self.model.receive_overhead(self.largest()) / self.largest() as f64)
     }
 
-    /// The gap and the two overheads of one note.
-    fn one_note(self, bytes: usize) -> [f64; 3] {
+    /// The gap and the two overheads of one message.
+    fn one_message(self, bytes: usize) -> [f64; 3] {
         let overheads = [Model::send_overhead, Model::receive_overhead];
         if self.on_node {
             let [send, receive] = overheads.map(|overhead| BOOKKEEPING + overhead(self.model, bytes));
             return [send.max(receive), send, receive];
         }
-        // It is copied into a parcel, into the mailbox and out again.
+        // It is copied into a batch, into the mailbox and out again.
         let [send, receive] = overheads.map(|overhead| {
             let slope = (overhead(self.model, COMBINED) - overhead(self.model, 0)) / COMBINED as f64;
             let beyond = slope.clamp(0.0, self.per_byte()) * bytes.saturating_sub(COMBINED) as f64;
@@ -138,20 +134,23 @@ impl<'a> Level<'a> {
     }
 
     pub fn message(self, bytes: usize) -> Message {
+        if bytes > MAX_EAGER && !self.on_node {
+            // The receiver says that it is ready, and the sender writes and says so. The next one waits for all that.
+            let (empty, transfer) = (self.message(0), self.transfer(bytes));
+            let time = 2.0 * empty.time + transfer;
+            return Message { time, gap: time, send: empty.two_way_gap(), receive: empty.two_way_gap() };
+        }
         let (before, last) =
-            (bytes.saturating_sub(1) / MAX_NOTE, bytes.saturating_sub(1) % MAX_NOTE + bytes.min(1));
-        let [gap, send, receive] = self.one_note(last);
-        let [full_gap, full_send, full_receive] = if before > 0 { self.one_note(MAX_NOTE) } else { [0.0; 3] };
+            (bytes.saturating_sub(1) / MAX_BODY, bytes.saturating_sub(1) % MAX_BODY + bytes.min(1));
+        let [gap, send, receive] = self.one_message(last);
+        let [full_gap, full_send, full_receive] =
+            if before > 0 { self.one_message(MAX_BODY) } else { [0.0; 3] };
         let gap = gap + before as f64 * full_gap;
-        // Within a node, a message as measured is not read, and a note is not read before it is all written.
+        // Within a node, a message as measured is not read, and a message is not read before it is all written.
         let unmeasured = if self.on_node { send.min(receive) } else { 0.0 };
         Message {
             time: self.model.latency() + gap + unmeasured,
             gap,
-            stall: match bytes >= CHANNEL && !self.on_node {
-                true => self.model.round_trip(0) + gap / 4.0,
-                false => 0.0,
-            },
             send: send + before as f64 * full_send,
             receive: receive + before as f64 * full_receive,
         }

@@ -1,10 +1,10 @@
 //! A team's shape and links, and the times of the patterns that algorithms are made of. Times are in seconds.
 
 use super::level::Level;
-use pgas_runtime::support::{Link, Model};
+use pgas_runtime::support::{Communicator, Model};
 
-/// Reading one more member's post, while others are being fetched.
-const POST: f64 = 15e-9;
+/// Reading one more member's flag, while others are being fetched.
+const FLAG: f64 = 15e-9;
 
 /// PEs that are dealt evenly to nodes, each PE with a link of its own.
 #[derive(Clone, Copy)]
@@ -29,9 +29,9 @@ impl<'a> Machine<'a> {
     }
 
     /// The part of the job that a team has.
-    pub(crate) fn of(link: &'a Link) -> Self {
-        let node = Level::node(link.tuning().filter(|_| !link.job_spans_nodes()));
-        Self { node, ..Self::new(link.tuning(), link.size(), link.groups()) }
+    pub(crate) fn of(comm: &'a Communicator) -> Self {
+        let node = Level::node(comm.tuning().filter(|_| !comm.job_spans_nodes()));
+        Self { node, ..Self::new(comm.tuning(), comm.size(), comm.groups()) }
     }
 
     /// One PE of each node.
@@ -58,15 +58,15 @@ impl<'a> Machine<'a> {
         self.outer().copy(bytes)
     }
 
-    /// A post that each PE makes, and reads of `read` others on its node.
-    pub(crate) fn posts(self, read: usize) -> f64 {
-        if self.per_node() == 1 { 0.0 } else { self.node.model.message_time(0) + POST * read as f64 }
+    /// A flag that each PE sets, and reads of `read` others on its node.
+    pub(crate) fn flags(self, read: usize) -> f64 {
+        if self.per_node() == 1 { 0.0 } else { self.node.model.message_time(0) + FLAG * read as f64 }
     }
 
     /// The barrier, carrying `bytes`.
     pub(crate) fn agreement(self, bytes: usize) -> f64 {
-        let across = if self.nodes > 1 { self.leaders().doubling(bytes) + self.posts(1) } else { 0.0 };
-        self.posts(self.per_node() - 1) + across
+        let across = if self.nodes > 1 { self.leaders().doubling(bytes) + self.flags(1) } else { 0.0 };
+        self.flags(self.per_node() - 1) + across
     }
 
     /// The longest path down the tree, on whose edge to a subtree of n PEs go `bytes(n)`.

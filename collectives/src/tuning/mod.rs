@@ -14,7 +14,7 @@ pub use machine::Machine;
 
 use crate::algorithm::Algorithm::Board;
 use crate::mode::Mode;
-use pgas_runtime::support::{self, Link};
+use pgas_runtime::support::{self, Communicator};
 use pgas_runtime::{Team, call};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,8 +22,8 @@ use std::sync::atomic::Ordering::Relaxed;
 #[track_caller]
 pub fn force(team: &mut Team, algorithm: Option<Algorithm>) {
     let code = algorithm.map_or(0, |algorithm| algorithm as usize);
-    support::collective(team, call!("force(algorithm {code})", code), |link| {
-        link.forced.store(code, Relaxed)
+    support::collective(team, call!("force(algorithm {code})", code), |comm| {
+        comm.forced.store(code, Relaxed)
     });
 }
 
@@ -45,40 +45,50 @@ pub(crate) const fn size_class(bytes: usize) -> (usize, usize) {
 
 /// `bytes` is the size of one member's block. `mode` is given if the data is in windows.
 #[inline(always)]
-pub(crate) fn choose(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
-    if goes_by_board(link, operation, bytes, mode) { Board } else { look_up(link, operation, bytes, mode) }
+pub(crate) fn choose(
+    comm: &Communicator,
+    operation: Operation,
+    bytes: usize,
+    mode: Option<Mode>,
+) -> Algorithm {
+    if goes_by_board(comm, operation, bytes, mode) { Board } else { look_up(comm, operation, bytes, mode) }
 }
 
 /// If this holds, `choose` gives `Board`.
 #[inline(always)]
-pub(crate) fn goes_by_board(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> bool {
-    link.forced.load(Relaxed) == 0 && rules::goes_by_board(link.size(), link.groups(), operation, bytes, mode)
+pub(crate) fn goes_by_board(
+    comm: &Communicator,
+    operation: Operation,
+    bytes: usize,
+    mode: Option<Mode>,
+) -> bool {
+    comm.forced.load(Relaxed) == 0 && rules::goes_by_board(comm.size(), comm.groups(), operation, bytes, mode)
 }
 
 #[inline(never)]
-fn look_up(link: &Link, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
-    let (pes, nodes) = (link.size(), link.groups());
-    match Algorithm::ALL.get(link.forced.load(Relaxed).wrapping_sub(1)).copied() {
+fn look_up(comm: &Communicator, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
+    let (pes, nodes) = (comm.size(), comm.groups());
+    match Algorithm::ALL.get(comm.forced.load(Relaxed).wrapping_sub(1)).copied() {
         Some(forced) if rules::is_possible(pes, nodes, operation, forced, bytes, mode) => return forced,
         Some(_) if rules::goes_by_board(pes, nodes, operation, bytes, mode) => return Board,
         _ => {}
     }
     let case = operation as usize * MODES + mode.map_or(MODES - 1, |mode| mode.code() as usize);
     Algorithm::ALL
-        [remember(link, case, bytes, |machine| machine.cheapest(operation, bytes, mode) as usize - 1)]
+        [remember(comm, case, bytes, |machine| machine.cheapest(operation, bytes, mode) as usize - 1)]
 }
 
 /// The small number that `choice` gives, which is called only once for a team, a case and a class of sizes.
 pub(crate) fn remember(
-    link: &Link,
+    comm: &Communicator,
     case: usize,
     bytes: usize,
     choice: impl FnOnce(Machine<'_>) -> usize,
 ) -> usize {
-    let choices = link.choices.get_or_init(|| (0..(SPARSE + 1) * CLASSES).map(|_| UNKNOWN.into()).collect());
+    let choices = comm.choices.get_or_init(|| (0..(SPARSE + 1) * CLASSES).map(|_| UNKNOWN.into()).collect());
     let remembered = &choices[case * CLASSES + size_class(bytes).0];
     if remembered.load(Relaxed) == UNKNOWN {
-        remembered.store(choice(Machine::of(link)) as u8, Relaxed);
+        remembered.store(choice(Machine::of(comm)) as u8, Relaxed);
     }
     remembered.load(Relaxed).into()
 }
@@ -92,7 +102,7 @@ impl Machine<'_> {
         }
     }
 
-    /// The choice for the whole class of `bytes`, the board aside.
+    /// The choice for the whole class of `bytes`, `Board` aside.
     fn cheapest(&self, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
         let bytes = size_class(bytes).1;
         (operation.algorithms().iter().copied())

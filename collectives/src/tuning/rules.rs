@@ -3,7 +3,7 @@
 use super::Algorithm::{self, *};
 use super::Operation;
 use crate::mode::{InSync, Mode, OutSync};
-use pgas_runtime::support::MAX_POST;
+use pgas_runtime::support::MAX_FLAG;
 
 /// Up to these sizes a block is *short*: its sender can leave it in the receiver's mailbox and go on.
 const SHORT_ON_NODE: usize = 256;
@@ -17,7 +17,7 @@ const SCRATCH_EACH: usize = 1 << 10;
 #[inline(always)]
 fn fits_board(pes: usize, nodes: usize, operation: Operation, bytes: usize) -> bool {
     let blocks = if matches!(operation, Operation::Scatter | Operation::AllToAll) { pes } else { 1 };
-    bytes.saturating_mul(blocks) <= MAX_POST && (nodes == 1 || operation == Operation::AllReduce)
+    bytes.saturating_mul(blocks) <= MAX_FLAG && (nodes == 1 || operation == Operation::AllReduce)
 }
 
 /// Only a direct transfer can go ahead before its peer has entered. A reduction needs everybody's time anyway.
@@ -26,7 +26,7 @@ fn need_not_wait(operation: Operation, mode: Option<Mode>) -> bool {
     mode.is_some_and(|mode| mode.entry == InSync::No) && operation != Operation::AllReduce
 }
 
-/// Nothing beats the board where it applies, so that needs no prediction.
+/// Nothing beats `Board` where it applies, so that needs no prediction.
 #[inline(always)]
 pub(super) fn goes_by_board(
     pes: usize,

@@ -5,12 +5,18 @@
 
 use super::{InSync, Mode, OutSync};
 use pgas_runtime::Team;
-use pgas_runtime::support::{self, Call, Link, Span};
+use pgas_runtime::support::{self, Call, Communicator, Span};
 
 /// A collective on two spans.
 pub(super) trait Work: Send + Sync + 'static {
     /// Runs between the ALLSYNC halves of `mode`, and meets the MYSYNC ones.
-    fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, mode: Mode) -> impl Future<Output = ()> + Send;
+    fn run(
+        &self,
+        comm: &Communicator,
+        dst: Span<'_>,
+        src: Span<'_>,
+        mode: Mode,
+    ) -> impl Future<Output = ()> + Send;
 }
 
 /// Makes members compare where their buffers are. The lengths are among the call's arguments.
@@ -31,23 +37,23 @@ pub(super) fn execute<const N: usize>(
     if mode.exit == OutSync::No {
         return leave_pending(team, call, dst, src, mode, work);
     }
-    support::collective(team, call, |link| {
-        within_mode(link, mode, || link.block_on(work.run(link, dst, src, mode)))
+    support::collective(team, call, |comm| {
+        within_mode(comm, mode, || comm.block_on(work.run(comm, dst, src, mode)))
     });
 }
 
 /// Runs `work` between the ALLSYNC halves of `mode`.
 #[inline(always)]
-pub(super) fn within_mode(link: &Link, mode: Mode, work: impl FnOnce()) {
+pub(super) fn within_mode(comm: &Communicator, mode: Mode, work: impl FnOnce()) {
     if mode.entry != InSync::No {
-        link.drain();
+        comm.drain();
     }
     if mode.entry == InSync::All {
-        link.synchronise_now();
+        comm.synchronise_now();
     }
     work();
     if mode.exit == OutSync::All {
-        link.synchronise_now();
+        comm.synchronise_now();
     }
 }
 
@@ -60,15 +66,15 @@ fn leave_pending<const N: usize>(
     work: impl Work,
 ) {
     let (dst, src) = (dst.lease(), src.lease());
-    let _ = support::defer(team, call, |link| {
+    let _ = support::defer(team, call, |comm| {
         if mode.entry != InSync::No {
-            link.drain();
+            comm.drain();
         }
         async move {
             if mode.entry == InSync::All {
-                link.synchronise().await;
+                comm.synchronise().await;
             }
-            work.run(&link, dst.span(), src.span(), mode).await;
+            work.run(&comm, dst.span(), src.span(), mode).await;
         }
     });
 }
@@ -103,22 +109,26 @@ pub(super) fn check_apart(dst: Span<'_>, src: Span<'_>) {
 }
 
 /// Tells the members `to` that this one has got so far, and waits for the same from the members `from`. Every member
-/// of the team must call it, with lists that match. One post serves the whole group.
-pub(super) async fn signal(link: &Link, to: impl Iterator<Item = usize>, from: impl Iterator<Item = usize>) {
-    let group = link.group();
+/// of the team must call it, with lists that match. One flag serves the whole group.
+pub(super) async fn signal(
+    comm: &Communicator,
+    to: impl Iterator<Item = usize>,
+    from: impl Iterator<Item = usize>,
+) {
+    let group = comm.group();
     if group.len() > 1 {
-        link.post(()).await;
+        comm.set_flag(()).await;
     }
     for member in to {
         if !group.contains(&member) {
-            link.send(member, support::Source::new::<u8>(&[])).await;
+            comm.send(member, support::Source::new::<u8>(&[])).await;
         }
     }
     for member in from {
         match group.contains(&member) {
-            true if member == link.rank() => {}
-            true => link.read(member).await,
-            false => link.receive_value(member).await,
+            true if member == comm.rank() => {}
+            true => comm.read_flag(member).await,
+            false => comm.receive_value(member).await,
         }
     }
 }

@@ -89,7 +89,7 @@ fn run_move<T: Pod, const N: usize>(
         len,
         mode,
         #[inline(always)]
-        |link, dst, src| movement.by_board_now(link, bytes, dst, src),
+        |comm, dst, src| movement.by_board_now(comm, bytes, dst, src),
     ) {
         let (dst, src) = (Span::new(dst.0, dst.1, dst_len), Span::new(src.0, src.1, src_len));
         check_and_move::<T, N>(team, call, dst, src, mode, moves::Move { movement, len: bytes });
@@ -285,7 +285,7 @@ pub fn all_reduce<T: Pod + Send + Sync, O: Operator<T>>(
         len,
         mode,
         #[inline(always)]
-        |link, dst, src| reductions::all_reduce_board_now(link, dst, src, &|a, b| op.apply(a, b)),
+        |comm, dst, src| reductions::all_reduce_board_now(comm, dst, src, &|a, b| op.apply(a, b)),
     ) {
         check_and_reduce(team, call, Span::new(dst.0, dst.1, len), Span::new(src.0, src.1, len), mode, op);
     }

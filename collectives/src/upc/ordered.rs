@@ -10,7 +10,7 @@ use super::{Mode, Operator};
 use crate::messages::{Peers, pieces, reductions, rooted};
 use bytemuck::Pod;
 use pgas_runtime::Layout;
-use pgas_runtime::support::{self, Link, Sink, Source, Span};
+use pgas_runtime::support::{self, Communicator, Sink, Source, Span};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -104,7 +104,7 @@ impl Run {
 
 /// Calls `visit` with this member's elements at `offsets`, a piece at a time, each with its position among them.
 fn read<T: Pod>(
-    link: &Link,
+    comm: &Communicator,
     window: Span<'_>,
     offsets: Range<usize>,
     mut visit: impl FnMut(usize, &mut [T]),
@@ -112,21 +112,21 @@ fn read<T: Pod>(
     let mut buffer = vec![T::zeroed(); offsets.len().min((16 << 10) / size_of::<T>() + 1)];
     for piece in pieces(offsets.len(), buffer.len().max(1)) {
         let values = &mut buffer[..piece.len()];
-        Sink::new(values).copy_from(link.own(window.at(offsets.start + piece.start, piece.len())).source());
+        Sink::new(values).copy_from(comm.own(window.at(offsets.start + piece.start, piece.len())).source());
         visit(piece.start, values);
     }
 }
 
 /// Folds each of the `count` equal blocks that this member has at `offsets`.
 fn block_totals<T: Pod>(
-    link: &Link,
+    comm: &Communicator,
     src: Span<'_>,
     offsets: Range<usize>,
     count: usize,
     op: &impl Fn(T, T) -> T,
 ) -> Vec<T> {
     let (block, mut totals) = (offsets.len() / count, Vec::<T>::with_capacity(count));
-    read(link, src, offsets, |position, values: &mut [T]| {
+    read(comm, src, offsets, |position, values: &mut [T]| {
         let (unfinished, rest) =
             values.split_at((position.next_multiple_of(block) - position).min(values.len()));
         totals.last_mut().into_iter().for_each(|total| *total = unfinished.iter().copied().fold(*total, op));
@@ -144,7 +144,7 @@ pub(super) struct Reduce<T, O> {
 }
 
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for Reduce<T, O> {
-    async fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, _: Mode) {
+    async fn run(&self, comm: &Communicator, dst: Span<'_>, src: Span<'_>, _: Mode) {
         let (run, op, mut result) = (&self.run, |a, b| self.op.apply(a, b), None);
         // If the order is free, a member's whole share is one block.
         let whole =
@@ -156,24 +156,24 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for Reduce<T, O> {
         for stretch in whole.into_iter().chain(ordered) {
             let root = stretch.holders.iter().position(|&rank| rank == self.target).unwrap_or(0);
             let mut total = None;
-            if let Some(peers) = Peers::listed(link, &stretch.holders) {
-                let mut totals = block_totals(link, src, run.share(stretch.indices), stretch.courses, &op);
+            if let Some(peers) = Peers::listed(comm, &stretch.holders) {
+                let mut totals = block_totals(comm, src, run.share(stretch.indices), stretch.courses, &op);
                 reductions::reduce(peers, root, &mut totals, &op).await;
                 total = totals.into_iter().reduce(op).filter(|_| peers.me == root);
             }
             match total {
-                Some(total) if link.rank() != self.target => link.send(self.target, Source::of(&total)).await,
-                None if link.rank() == self.target => {
-                    total = Some(link.receive_value(stretch.holders[root]).await)
+                Some(total) if comm.rank() != self.target => comm.send(self.target, Source::of(&total)).await,
+                None if comm.rank() == self.target => {
+                    total = Some(comm.receive_value(stretch.holders[root]).await)
                 }
                 _ => {}
             }
             result = result.into_iter().chain(total).reduce(op);
         }
         result
-            .filter(|_| link.rank() == self.target)
+            .filter(|_| comm.rank() == self.target)
             .iter()
-            .for_each(|result| link.own(dst).copy_from(Source::of(result)));
+            .for_each(|result| comm.own(dst).copy_from(Source::of(result)));
     }
 }
 
@@ -186,10 +186,10 @@ pub(super) struct PrefixReduce<T, O> {
 }
 
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
-    async fn run(&self, link: &Link, dst: Span<'_>, src: Span<'_>, _: Mode) {
+    async fn run(&self, comm: &Communicator, dst: Span<'_>, src: Span<'_>, _: Mode) {
         let (run, op) = (&self.run, |a, b| self.op.apply(a, b));
         let everyone = run.ranks_holding(&run.indices);
-        let (Some(all), Some(owner)) = (Peers::listed(link, &everyone), run.owner) else { return };
+        let (Some(all), Some(owner)) = (Peers::listed(comm, &everyone), run.owner) else { return };
         let join = |left: Option<T>, right: Option<T>| left.into_iter().chain(right).reduce(op);
         // The combination of all earlier courses, and where this member's next result goes.
         let mut carry = None;
@@ -198,8 +198,8 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
         for stretch in run.stretches(reductions::segment::<T>()) {
             let (offsets, mut totals, mut before) =
                 (run.share(stretch.indices.clone()), vec![T::zeroed(); stretch.courses], None);
-            if let Some(peers) = Peers::listed(link, &stretch.holders) {
-                totals = block_totals(link, src, offsets.clone(), stretch.courses, &op);
+            if let Some(peers) = Peers::listed(comm, &stretch.holders) {
+                totals = block_totals(comm, src, offsets.clone(), stretch.courses, &op);
                 before = reductions::scan(peers, &mut totals, &op).await;
             }
             // The last holder now has each course's total. Nobody needs that of the very last course.
@@ -208,7 +208,8 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
                     .iter()
                     .position(|rank| Some(rank) == stretch.holders.last())
                     .expect("it holds elements");
-                rooted::broadcast_tree(all, last, Sink::new(&mut totals)).await;
+                let bytes = Sink::new(&mut totals);
+                rooted::broadcast_tree(all, last, bytes, bytes.source()).await;
             }
             let starts: Vec<Option<T>> = (totals.iter().enumerate())
                 .map(|(course, &total)| {
@@ -222,7 +223,7 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
 
             let (block, mut starts, mut left, mut running) =
                 (offsets.len() / stretch.courses, starts.into_iter(), 0, None);
-            read(link, src, offsets, |_, values: &mut [T]| {
+            read(comm, src, offsets, |_, values: &mut [T]| {
                 for value in values.iter_mut() {
                     if left == 0 {
                         (running, left) = (starts.next().flatten(), block);
@@ -230,7 +231,7 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
                     *value = running.map_or(*value, |running| op(running, *value));
                     (running, left) = (Some(*value), left - 1);
                 }
-                link.own(dst.at(written, values.len())).copy_from(Source::new(values));
+                comm.own(dst.at(written, values.len())).copy_from(Source::new(values));
                 written += values.len();
             });
         }

@@ -7,14 +7,14 @@ use super::frame::{compared, within_mode};
 use super::{Mode, OutSync};
 use crate::tuning::{Operation, goes_by_board};
 use bytemuck::Pod;
-use pgas_runtime::support::{self, Call, Link, Sink, Source, Span};
+use pgas_runtime::support::{self, Call, Communicator, Sink, Source, Span};
 use pgas_runtime::{Team, Window};
 
 /// A window, an offset and a length.
 pub(super) type Buffer<'a, T> = (Window<'a, T>, usize, usize);
 
 /// Has `work` do the collective on this member's `dst` and `src`, if all members have both, they are apart, and blocks of
-/// `len` elements go by the board. Otherwise it does nothing, and gives `false`.
+/// `len` elements go by `Board`. Otherwise it does nothing, and gives `false`.
 #[inline(always)]
 pub(super) fn run<T: Pod, const N: usize>(
     team: &mut Team,
@@ -23,15 +23,15 @@ pub(super) fn run<T: Pod, const N: usize>(
     buffers: [Buffer<'_, T>; 2],
     len: usize,
     mode: Mode,
-    work: impl FnOnce(&Link, Sink<'_>, Source<'_>),
+    work: impl FnOnce(&Communicator, Sink<'_>, Source<'_>),
 ) -> bool {
-    let (link, [dst, src]) = (support::link(team), buffers);
+    let (comm, [dst, src]) = (support::communicator(team), buffers);
     if mode.exit == OutSync::No
-        || !goes_by_board(link, operation, len.saturating_mul(size_of::<T>()), Some(mode))
+        || !goes_by_board(comm, operation, len.saturating_mul(size_of::<T>()), Some(mode))
     {
         return false;
     }
-    let (Some(to), Some(from)) = (link.own_of_all(dst.0, dst.1, dst.2), link.own_of_all(src.0, src.1, src.2))
+    let (Some(to), Some(from)) = (comm.own_of_all(dst.0, dst.1, dst.2), comm.own_of_all(src.0, src.1, src.2))
     else {
         return false;
     };
@@ -44,12 +44,12 @@ pub(super) fn run<T: Pod, const N: usize>(
         team,
         compared(call, dst, src),
         #[inline(always)]
-        |link| {
+        |comm| {
             within_mode(
-                link,
+                comm,
                 mode,
                 #[inline(always)]
-                || work(link, to, from.source()),
+                || work(comm, to, from.source()),
             )
         },
     );

@@ -5,8 +5,8 @@ use super::At;
 use super::reading::{readable, view_impls};
 use super::view::View;
 use crate::memory::racy::Sink;
-use crate::net::transport::Operation;
-use crate::pe::Site;
+use crate::site::Site;
+use crate::transport::Operation;
 use bytemuck::Pod;
 
 /// A view of an array that no member writes, so every part on this node is an ordinary slice. Threads may share it.

@@ -1,5 +1,6 @@
 //! Distributed arrays, their phases and their views.
 
+mod alloc;
 mod arena;
 mod atomics;
 mod divisor;
@@ -40,9 +41,9 @@ pub use window::{Signal, Window};
 pub use words::{AtomicInteger, AtomicNumber, AtomicValue};
 
 use crate::memory::Place;
-use crate::pe::Pe;
-use crate::pe::reclaim::Block;
+use crate::team::Runtime;
 use crate::team::members::Members;
+use crate::team::reclaim::Block;
 use std::sync::Arc;
 
 /// An array, without its element type.
@@ -62,7 +63,7 @@ pub struct Array {
 
 impl Array {
     #[inline(always)]
-    pub(crate) fn pe(&self) -> &Pe {
+    pub(crate) fn pe(&self) -> &Runtime {
         &self.members.pe
     }
 

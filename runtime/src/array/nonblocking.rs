@@ -5,8 +5,9 @@ use super::words::{atomic, compare_swap, for_each_update};
 use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readable, Window};
 use crate::memory::atomic::{Atomic, Op};
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::{Batch, Site};
+use crate::rma::InFlight;
+use crate::site::Site;
+use crate::transport::Operation;
 use bytemuck::Pod;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
@@ -42,10 +43,15 @@ use std::sync::atomic::{Ordering, fence};
 #[track_caller]
 pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
     let site = Site::here("nonblocking");
-    let result = Batch::run(site, |batch| {
-        let scope = Scope { batch, has_put: Cell::new(false) };
+    let result = InFlight::run(site, None, |in_flight| {
+        let scope = Scope { in_flight, has_put: Cell::new(false) };
         let result = body(&scope);
-        batch.port().filter(|_| scope.has_put.get()).into_iter().for_each(|port| port.quiet(None));
+        in_flight
+            .context
+            .get()
+            .filter(|_| scope.has_put.get())
+            .into_iter()
+            .for_each(|context| context.quiet(None));
         result
     });
     // As in `quiet`, and fetched values acquire.
@@ -57,13 +63,13 @@ pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
 ///
 /// Each method does what the view's method of the same name does. A fetching atomic leaves its result in `old`.
 pub struct Scope<'s, 'env> {
-    batch: &'s Batch<'env>,
+    in_flight: &'s InFlight<'env>,
     has_put: Cell<bool>,
 }
 
 /// An operation that has been started in [`nonblocking`], which has an example. It may be ignored.
 pub struct Request<'s, 'env, R: ?Sized> {
-    batch: &'s Batch<'env>,
+    in_flight: &'s InFlight<'env>,
     tickets: Range<u64>,
     put: Option<Put>,
     /// The buffer that is being filled.
@@ -84,7 +90,7 @@ impl<'s, 'env> Scope<'s, 'env> {
         let (len, result) = (size_of_val(buffer), NonNull::from(buffer));
         // SAFETY: the buffer is borrowed for `'env`, and the request makes no reference to it before the sink's last use.
         let tickets = start(unsafe { Sink::from_raw(result.as_ptr().cast(), len) });
-        Request { batch: self.batch, tickets, put: None, result, borrow: PhantomData }
+        Request { in_flight: self.in_flight, tickets, put: None, result, borrow: PhantomData }
     }
 
     /// Starts filling `into` with the elements from `at` on.
@@ -97,7 +103,7 @@ impl<'s, 'env> Scope<'s, 'env> {
     ) -> Request<'s, 'env, [T]> {
         let (array, len): (&'env Array, _) = (view.view().array, into.len());
         let start = array.check(at.position(), len);
-        self.fill(into, |sink| array.start_run(self.batch, start, len, Operation::Read(sink)))
+        self.fill(into, |sink| array.start_run(self.in_flight, start, len, Operation::Read(sink)))
     }
 
     /// Starts writing `values` from `at` on. It is complete when they have arrived.
@@ -110,11 +116,12 @@ impl<'s, 'env> Scope<'s, 'env> {
     ) -> Request<'s, 'env, ()> {
         let array: &'env Array = window.0.array;
         let start = array.check(at.position(), values.len());
-        let tickets = array.start_run(self.batch, start, values.len(), Operation::Write(Source::new(values)));
+        let tickets =
+            array.start_run(self.in_flight, start, values.len(), Operation::Write(Source::new(values)));
         let target = array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset).pe);
         self.has_put.set(true);
         let put = Some((target, OnceCell::new()));
-        Request { batch: self.batch, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
+        Request { in_flight: self.in_flight, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
     }
 
     #[track_caller]
@@ -126,7 +133,7 @@ impl<'s, 'env> Scope<'s, 'env> {
         old: &'env mut T,
     ) -> Request<'s, 'env, T> {
         let (array, (pe, offset, _)): (&'env Array, _) = (view.0.array, view.0.find(at));
-        self.fill(old, |sink| array.start(self.batch, pe, offset, Operation::Atomic(atomic, Some(sink))))
+        self.fill(old, |sink| array.start(self.in_flight, pe, offset, Operation::Atomic(atomic, Some(sink))))
     }
 
     /// Starts reading an element.
@@ -189,8 +196,8 @@ for_each_update!(update);
 impl<'env, R: ?Sized> Request<'_, 'env, R> {
     /// Waits until the operation is complete, and gives back the buffer that it has filled.
     pub fn wait(mut self) -> &'env mut R {
-        self.batch.finish(self.tickets.clone());
-        self.put.iter().zip(self.batch.port()).for_each(|(put, port)| port.quiet(put.0));
+        self.in_flight.finish(self.tickets.clone());
+        self.put.iter().zip(self.in_flight.context.get()).for_each(|(put, context)| context.quiet(put.0));
         fence(Ordering::SeqCst);
         // SAFETY: the buffer was borrowed for `'env`, and the operation has let go of it. A put's `()` needs no memory.
         unsafe { self.result.as_mut() }
@@ -198,12 +205,12 @@ impl<'env, R: ?Sized> Request<'_, 'env, R> {
 
     /// Makes progress, and says whether [`wait`](Self::wait) has nothing left to wait for.
     pub fn is_complete(&self) -> bool {
-        let arrived = |(target, tickets): &Put| {
-            self.batch.port().is_none_or(|port| {
-                port.is_complete(tickets.get_or_init(|| port.settle(*target)).clone(), *target)
-            })
-        };
-        self.batch.is_finished(self.tickets.clone()) && self.put.as_ref().is_none_or(arrived)
+        self.in_flight.is_finished(self.tickets.clone(), |context| {
+            let arrived = |(target, tickets): &Put| {
+                context.is_complete(tickets.get_or_init(|| context.settle(*target)).clone(), *target)
+            };
+            self.put.as_ref().is_none_or(arrived)
+        })
     }
 }
 

@@ -166,12 +166,12 @@ macro_rules! readable {
                     into.len()
                 );
                 let (view, site) = (self.0, Site::here("gather"));
-                let failed: Result<(), _> = $crate::pe::Batch::run(site, |batch| {
+                let failed: Result<(), _> = $crate::rma::InFlight::run(site, None, |in_flight| {
                     at.iter().zip(into).try_for_each(|(&at, slot)| {
                         let Some(found) = view.try_find(at) else { return Err(at) };
                         match found {
                             (pe, offset, None) => {
-                                _ = view.array.start(batch, pe, offset, Operation::Read(Sink::of(slot)))
+                                _ = view.array.start(in_flight, pe, offset, Operation::Read(Sink::of(slot)))
                             }
                             _ => *slot = view.get(at),
                         }

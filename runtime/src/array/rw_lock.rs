@@ -5,9 +5,12 @@
 //! writer, so waiting puts nothing on the network.
 
 use super::view::View;
+use super::words::atomic;
 use super::{Atomics, Dist, Lock, Shared};
 use crate::call;
 use crate::error::Result;
+use crate::memory::atomic::Op;
+use crate::site::Site;
 use crate::team::Team;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -115,8 +118,12 @@ impl RwLock {
         words.quiet();
         let before = words.fetch_sub(state, 1);
         if before > WRITER && before % WRITER == 1 {
-            words.store(((before / WRITER - 1) as usize, WOKEN), 1);
-            self.words.array.pe().send_what_is_held();
+            let (array, writer) = (&self.words.array, (before / WRITER - 1) as usize);
+            array.pe().signal(
+                Site::here("unlock_shared"),
+                array.place(writer, WOKEN),
+                atomic(Op::Store, 1u64),
+            );
         }
     }
 }

@@ -4,9 +4,9 @@
 use super::reading::array_methods;
 use super::view::View;
 use super::{Array, AtomicValue, Atomics, Frozen, Layout, Window};
-use crate::pe::Awaited;
-use crate::report::history::{ARGUMENTS, Call};
+use crate::progress::Awaited;
 use crate::team::Team;
+use crate::team::history::{ARGUMENTS, Call};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -205,14 +205,14 @@ impl Team {
         let call = Call::new(const { Call::hash_text("enter") }, shown, describe);
         // No array is asked for twice, so different requests have sums that differ by a number that nobody can predict.
         let seals = requests.iter().flatten().map(|&(array, code)| array.seals[code as usize]);
-        self.sealed_collective(call, seals.fold(0, u64::wrapping_add), |link, site| {
+        self.sealed_collective(call, seals.fold(0, u64::wrapping_add), |comm, site| {
             let unshared = || arrays().all(|array| Arc::strong_count(array) == 1).then_some(());
             if unshared().is_none() {
-                link.pe().wait(Awaited::Call(site), unshared);
+                comm.pe().wait(Awaited::Call(site), unshared);
             }
             // Pairs with the Release in the drop of a pending collective's `Arc`.
             fence(Ordering::Acquire);
-            link.barrier(site);
+            comm.barrier(site);
         });
     }
 }

@@ -3,10 +3,11 @@
 use super::{Array, Layout, Window};
 use crate::memory::Place;
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::{Batch, Site};
+use crate::rma::InFlight;
+use crate::site::Site;
 use crate::team::Handle;
-use crate::team::link::Link;
+use crate::team::communicator::Communicator;
+use crate::transport::Operation;
 use bytemuck::Pod;
 use std::ops::Range;
 use std::sync::Arc;
@@ -136,7 +137,7 @@ impl Lease {
     }
 }
 
-impl Link {
+impl Communicator {
     #[inline]
     fn locate(&self, span: Span<'_>, member: usize) -> Place {
         let owner = span.rank_in_array(&self.members, member).filter(|&owner| span.fits(owner));
@@ -150,7 +151,7 @@ impl Link {
     /// A member's bytes, if it is on this node.
     #[inline]
     pub fn nearby<'a>(&self, span: Span<'a>, member: usize) -> Option<Sink<'a>> {
-        span.array.pe().nearby(self.locate(span, member), span.len)
+        span.array.pe().nearby(self.locate(span, member), span.len, true)
     }
 
     /// This member's bytes.
@@ -178,26 +179,23 @@ impl Link {
     /// Does the puts and gets that `body` starts, and completes them at their targets. That waits for the network, but
     /// never for another member to call.
     pub fn transfer<'a>(&'a self, body: impl FnOnce(&Transfers<'_, 'a>)) {
-        let site = Site::here("a collective");
-        let home = self.pe().home(site).filter(|_| self.groups() > 1);
-        Batch::run(site, |batch| {
-            home.into_iter().for_each(|home| batch.use_port(home));
-            body(&Transfers { link: self, batch });
-        });
+        let site = Site::here(Site::COLLECTIVE);
+        let home = self.pe().all_contexts(site).next().filter(|_| self.groups() > 1);
+        InFlight::run(site, home, |in_flight| body(&Transfers { comm: self, in_flight }));
         home.into_iter().for_each(|home| home.quiet(None));
     }
 
     /// Completes the operations that any thread of this PE has issued, as a sync mode may demand.
     #[inline]
     pub fn drain(&self) {
-        self.pe().drain(Site::here("a collective"));
+        self.pe().drain(Site::here(Site::COLLECTIVE));
     }
 }
 
-/// Starts the puts and gets of [`Link::transfer`].
+/// Starts the puts and gets of [`Communicator::transfer`].
 pub struct Transfers<'b, 'a> {
-    link: &'a Link,
-    batch: &'b Batch<'a>,
+    comm: &'a Communicator,
+    in_flight: &'b InFlight<'a>,
 }
 
 impl<'a> Transfers<'_, 'a> {
@@ -213,18 +211,23 @@ impl<'a> Transfers<'_, 'a> {
 
     fn start(&self, span: Span<'a>, member: usize, operation: Operation<'a>) {
         assert_eq!(span.len, operation.len());
-        let (pe, place) = (span.array.pe(), self.link.locate(span, member));
+        let (pe, place) = (span.array.pe(), self.comm.locate(span, member));
         // A network in software stands still during a copy, unless it is polled.
-        match self.batch.port().filter(|port| port.net.traits.combines && pe.neighbour(place.pe).is_some()) {
-            Some(port) => (0..span.len).step_by(BETWEEN_POLLS).for_each(|done| {
-                port.poll();
-                self.batch.start(
+        match self
+            .in_flight
+            .context
+            .get()
+            .filter(|home| home.net.traits.combines && pe.neighbour(place.pe).is_some())
+        {
+            Some(home) => (0..span.len).step_by(BETWEEN_POLLS).for_each(|done| {
+                pe.poll(home.endpoint);
+                self.in_flight.start(
                     pe,
                     place.add(done),
                     operation.slice(done..span.len.min(done + BETWEEN_POLLS)),
                 );
             }),
-            None => _ = self.batch.start(pe, place, operation),
+            None => _ = self.in_flight.start(pe, place, operation),
         }
     }
 }

@@ -15,9 +15,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 #[linkme::distributed_slice]
 pub static PGAS_STATICS: [Declared];
 
-/// One PE's arrays for them, in that order. They last as long as the process.
-pub(crate) type Placed = &'static [Arc<Array>];
-
 /// A `#[shared]` static of any type. It is opaque, or a program could point one static at another's array.
 pub struct Declared(&'static dyn Allocate);
 
@@ -96,7 +93,12 @@ impl<T, const DIMS: usize, const ATOMIC: bool> Static<T, DIMS, ATOMIC> {
     where
         T: Pod,
     {
-        let placed = team.0.pe.statics.get().and_then(|arrays| arrays.get(self.index.load(Relaxed)));
+        let placed = team
+            .0
+            .pe
+            .statics
+            .get()
+            .and_then(|all| all.downcast_ref::<Vec<Arc<Array>>>()?.get(self.index.load(Relaxed)));
         View::new(placed.expect("a #[shared] static is allocated when a real PE starts"), ATOMIC)
     }
 }
@@ -162,8 +164,8 @@ pub(crate) fn allocate(world: &mut Team) -> Result<()> {
     let arrays = PGAS_STATICS.iter().enumerate().map(|(index, declared)| declared.0.allocate(world, index));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     if !arrays.is_empty() {
-        world.guarded_collective(call!("!started"), (), |link, site| link.barrier(site));
-        world.as_ref().0.pe.statics.get_or_init(|| arrays.leak());
+        world.guarded_collective(call!("!started"), (), |comm, site| comm.barrier(site));
+        world.as_ref().0.pe.statics.get_or_init(|| Box::leak(Box::new(arrays)));
     }
     Ok(())
 }

@@ -3,8 +3,9 @@
 use super::Array;
 use super::index::Position;
 use crate::memory::racy::Sink;
-use crate::net::transport::Operation;
-use crate::pe::{Batch, Site};
+use crate::rma::InFlight;
+use crate::site::Site;
+use crate::transport::Operation;
 
 /// The shape of a strided transfer: `count` blocks of `block` elements. The strides are the distances in elements from
 /// the start of one block to the start of the next.
@@ -74,14 +75,15 @@ impl Array {
             return self.transfer_checked(site, start, extent, buffer.slice(0..extent * size));
         }
         let place = self.contiguous(start, extent).map(|(pe, offset)| self.place(pe, offset));
-        match place.and_then(|place| Some((place, self.pe().nearby(place, extent * size)?))) {
+        match place.and_then(|place| Some((place, self.pe().nearby(place, extent * size, buffer.writes())?)))
+        {
             _ if extent == 0 => {}
-            Some((_, part)) if !self.pe().counters.are_on() => self.copy_strided(part, buffer, shape),
-            _ => Batch::run(site, |batch| {
+            Some((_, part)) if !self.pe().observers.any() => self.copy_strided(part, buffer, shape),
+            _ => InFlight::run(site, None, |in_flight| {
                 for block in 0..shape.count {
                     let from = block * shape.local_stride * size;
                     let piece = buffer.slice(from..from + shape.block * size);
-                    self.start_run(batch, start.add(block * shape.remote_stride), shape.block, piece);
+                    self.start_run(in_flight, start.add(block * shape.remote_stride), shape.block, piece);
                 }
             }),
         }

@@ -3,31 +3,21 @@
 use super::index::{Position, Start};
 use super::{Array, Strided};
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::{Batch, Site};
+use crate::rma::{InFlight, cover};
+use crate::site::Site;
+use crate::transport::Operation;
 use std::ops::Range;
-
-/// The smallest range that covers both, either of which may be empty.
-pub(super) fn cover(a: Range<u64>, b: Range<u64>) -> Range<u64> {
-    match (a.is_empty(), b.is_empty()) {
-        (true, _) => b,
-        (_, true) => a,
-        _ => a.start.min(b.start)..a.end.max(b.end),
-    }
-}
 
 impl Array {
     /// Counts and starts one operation at a checked position.
     pub(super) fn start<'env>(
         &'env self,
-        batch: &Batch<'env>,
+        in_flight: &InFlight<'env>,
         pe: usize,
         offset: usize,
         op: Operation<'env>,
     ) -> Range<u64> {
-        let place = self.place(pe, offset);
-        self.pe().count(place.pe, op);
-        batch.start(self.pe(), place, op)
+        in_flight.start(self.pe(), self.place(pe, offset), op)
     }
 
     /// Where `len` elements from `start` are, if they are side by side on one PE.
@@ -53,7 +43,7 @@ impl Array {
         match self.contiguous(start, len) {
             _ if len == 0 => {}
             Some((pe, offset)) => self.run(site, pe, offset, buffer),
-            None => _ = Batch::run(site, |batch| self.start_run(batch, start, len, buffer)),
+            None => _ = InFlight::run(site, None, |in_flight| self.start_run(in_flight, start, len, buffer)),
         }
     }
 
@@ -61,7 +51,7 @@ impl Array {
     /// one transfer.
     pub(super) fn start_run<'env>(
         &'env self,
-        batch: &Batch<'env>,
+        in_flight: &InFlight<'env>,
         start: Start,
         len: usize,
         buffer: Operation<'env>,
@@ -70,7 +60,7 @@ impl Array {
             _ if len == 0 => return 0..0,
             (None, Start::Global(index)) => index,
             (Some((pe, offset)), _) | (_, Start::InPart(pe, offset)) => {
-                return self.start(batch, pe, offset, buffer);
+                return self.start(in_flight, pe, offset, buffer);
             }
         };
         let (layout, size) = (&self.layout, self.element);
@@ -81,16 +71,18 @@ impl Array {
             let from = layout.global_index(pe, share.start) - index;
             if share.start / layout.block() == (share.end - 1) / layout.block() {
                 let piece = buffer.slice(from * size..(from + share.len()) * size);
-                tickets = cover(tickets, self.start(batch, pe, share.start, piece));
-            } else if let Some(part) = self.pe().nearby(self.place(pe, share.start), share.len() * size) {
-                self.pe().count(self.members.world[pe] as usize, buffer.slice(0..part.len()));
+                tickets = cover(tickets, self.start(in_flight, pe, share.start, piece));
+            } else if let Some(part) =
+                self.pe().nearby(self.place(pe, share.start), share.len() * size, buffer.writes())
+            {
+                self.pe().observe(in_flight.site, self.place(pe, share.start), buffer.slice(0..part.len()));
                 self.interleave(pe, share, index, part, buffer);
             } else {
                 scattered.push((pe, share));
             }
         }
         if !scattered.is_empty() {
-            self.stage(batch, &scattered, index, buffer);
+            self.stage(in_flight, &scattered, index, buffer);
         }
         tickets
     }
@@ -98,7 +90,7 @@ impl Array {
     /// Moves the shares that are scattered over the buffer and lie on other nodes, through a packed copy.
     fn stage<'env>(
         &'env self,
-        batch: &Batch<'env>,
+        in_flight: &InFlight<'env>,
         shares: &[(usize, Range<usize>)],
         index: usize,
         buffer: Operation<'_>,
@@ -116,10 +108,10 @@ impl Array {
         if is_put {
             interleave();
         }
-        batch.nest(self.pe(), |batch| {
+        InFlight::run(in_flight.site, Some(in_flight.choose_context(self.pe())), |in_flight| {
             for ((pe, share), &copy) in shares.iter().zip(&packed) {
                 self.start(
-                    batch,
+                    in_flight,
                     *pe,
                     share.start,
                     if is_put { Operation::Write(copy.source()) } else { Operation::Read(copy) },
@@ -162,14 +154,14 @@ impl Array {
     pub(super) fn copy(&self, site: Site, to: Start, source: &Self, from: Start, len: usize) {
         let (here, there) = (self.contiguous(to, len), source.contiguous(from, len));
         let bytes = |array: &Self, at: Option<(usize, usize)>| at.map(|(pe, offset)| array.place(pe, offset));
-        let nearby = |place| self.pe().nearby(place, len * self.element);
+        let nearby = |writes| move |place| self.pe().nearby(place, len * self.element, writes);
         // One copy of the CPU's handles overlap itself. Several pieces might not.
         let same = std::ptr::eq(self, source);
         if !same || here.is_some() && there.is_some() {
-            if let Some(sink) = bytes(self, here).and_then(nearby) {
+            if let Some(sink) = bytes(self, here).and_then(nearby(true)) {
                 return source.transfer_checked(site, from, len, Operation::Read(sink));
             }
-            if let Some(sink) = bytes(source, there).and_then(nearby) {
+            if let Some(sink) = bytes(source, there).and_then(nearby(false)) {
                 return self.transfer_checked(site, to, len, Operation::Write(sink.source()));
             }
         }
@@ -191,11 +183,11 @@ impl Array {
     /// Fills `len` elements with a `pattern` of whole elements.
     pub(super) fn fill(&self, site: Site, start: Start, len: usize, pattern: Source<'_>) {
         let step = pattern.len() / self.element;
-        Batch::run(site, |batch| {
+        InFlight::run(site, None, |in_flight| {
             for done in (0..len).step_by(step.max(1)) {
                 let len = step.min(len - done);
                 self.start_run(
-                    batch,
+                    in_flight,
                     start.add(done),
                     len,
                     Operation::Write(pattern.slice(0..len * self.element)),

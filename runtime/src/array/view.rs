@@ -5,9 +5,9 @@ use super::index::Position;
 use super::{Array, At, Layout};
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{self, Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::Site;
-use crate::team::members::Bases;
+use crate::rma::inline::Bases;
+use crate::site::Site;
+use crate::transport::Operation;
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -15,7 +15,8 @@ use std::sync::atomic::{Ordering, fence};
 
 /// Everything that the inlined path reads is copied in here, so that it can stay in registers.
 pub struct View<'a, T> {
-    bases: &'a Bases,
+    reads: Bases<'a>,
+    writes: Bases<'a>,
     /// The array's offset in every segment.
     start: usize,
     pub(super) layout: Layout,
@@ -39,7 +40,8 @@ impl<'a, T: Pod> View<'a, T> {
     pub(super) fn new(array: &'a Arc<Array>, atomic: bool) -> Self {
         assert_eq!(array.element, size_of::<T>());
         Self {
-            bases: if atomic { &array.members.atomic_bases } else { &array.members.bases },
+            reads: if atomic { array.members.tables.atomics() } else { array.members.tables.gets() },
+            writes: if atomic { array.members.tables.atomics() } else { array.members.tables.puts() },
             start: array.block.extent.range.start,
             layout: array.layout,
             has_network: array.pe().net.is_some(),
@@ -51,7 +53,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// An element's owner and offset, and its address if the inlined path can reach it. The array's start is aligned
     /// for `T` and to 128 bytes, so an element of 2, 4 or 8 bytes is aligned to its size.
     #[inline(always)]
-    pub(super) fn try_find(&self, at: impl At<T>) -> Option<(usize, usize, Option<*mut T>)> {
+    fn locate(&self, bases: Bases<'_>, at: impl At<T>) -> Option<(usize, usize, Option<*mut T>)> {
         let (pe, offset) = match at.position() {
             Position::Global(global) => self.layout.try_locate(global),
             Position::Pointer(bits) => self.layout.try_locate(bits.wrapping_sub(self.array.id) as usize),
@@ -59,18 +61,26 @@ impl<'a, T: Pod> View<'a, T> {
                 (offset < self.layout.part_len_of_any(pe)).then_some((pe, offset))
             }
         }?;
-        let base = self.bases.get(pe)?.load(Ordering::Relaxed);
-        Some((
-            pe,
-            offset,
-            (!base.is_null()).then(|| base.wrapping_add(self.start).cast::<T>().wrapping_add(offset)),
-        ))
+        let part = bases.address(pe, self.start)?;
+        Some((pe, offset, part.map(|part| part.cast::<T>().wrapping_add(offset))))
+    }
+
+    /// As `locate`, for reading.
+    #[inline(always)]
+    pub(super) fn try_find(&self, at: impl At<T>) -> Option<(usize, usize, Option<*mut T>)> {
+        self.locate(self.reads, at)
     }
 
     #[inline(always)]
     #[track_caller]
     pub(super) fn find(&self, at: impl At<T>) -> (usize, usize, Option<*mut T>) {
-        match self.try_find(at) {
+        self.find_in(self.reads, at)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn find_in(&self, bases: Bases<'_>, at: impl At<T>) -> (usize, usize, Option<*mut T>) {
+        match self.locate(bases, at) {
             Some(found) => found,
             None => self.array.out_of_range(at.position(), 1),
         }
@@ -101,7 +111,7 @@ impl<'a, T: Pod> View<'a, T> {
         fn far<T: Pod>(array: &Array, site: Site, pe: usize, offset: usize, value: T) {
             array.run(site, pe, offset, Operation::Write(Source::of(&value)));
         }
-        match self.find(at) {
+        match self.find_in(self.writes, at) {
             // SAFETY: as in `get`, and the phase allows writing.
             (_, _, Some(element)) => unsafe { racy::store(element, value) },
             (pe, offset, None) => far(self.array, Site::here("put"), pe, offset, value),
@@ -130,32 +140,33 @@ impl<'a, T: Pod> View<'a, T> {
                 array.run(site, pe, offset, Operation::Atomic(atomic, None));
                 return 0;
             }
-            let place = array.place(pe, offset);
-            array.pe().count(place.pe, Operation::Atomic(atomic, None));
-            array.pe().fetch(site, place, atomic)
+            array.pe().fetch(site, array.place(pe, offset), atomic)
         }
         assert_eq!(atomic.kind.size(), size_of::<T>());
-        match self.find(at) {
+        match self.find_in(self.writes, at) {
             // SAFETY: as in `put`. The element has the atomic's size, and is aligned to it.
             (_, _, Some(element)) => unsafe { atomic.apply_at(element.cast()) },
             (pe, offset, None) => far::<FETCH>(self.array, Site::here(call), pe, offset, atomic),
         }
     }
 
-    /// Orders the calling thread's operations, or with `SeqCst` completes them. The network has only completion.
+    /// Orders the calling thread's operations, or with `SeqCst` completes them.
     #[inline(always)]
     #[track_caller]
     pub(super) fn sync(&self, call: &'static str, ordering: Ordering, only: Option<usize>) {
         #[cold]
         #[inline(never)]
-        fn far(array: &Array, site: Site, only: Option<usize>) {
-            array.pe().quiet(site, only.map(|pe| array.members.world[pe] as usize));
+        fn far(array: &Array, site: Site, ordering: Ordering, only: Option<usize>) {
+            match ordering {
+                Ordering::SeqCst => array.pe().quiet(site, only.map(|pe| array.members.world[pe] as usize)),
+                _ => array.pe().fence(site),
+            }
         }
-        if let Some(pe) = only.filter(|&pe| pe >= self.bases.len()) {
+        if let Some(pe) = only.filter(|&pe| pe >= self.reads.len()) {
             self.array.out_of_range(Position::InPart(pe, 0), 0);
         }
         if self.has_network {
-            far(self.array, Site::here(call), only);
+            far(self.array, Site::here(call), ordering, only);
         }
         // Pairs with the acquiring read of whatever is written next.
         fence(ordering);
@@ -164,11 +175,10 @@ impl<'a, T: Pod> View<'a, T> {
     /// `len` elements from `offset` on in the part of member `pe`, if every part has those and the inlined path reaches it.
     #[inline(always)]
     pub(super) fn common_bytes(&self, pe: usize, offset: usize, len: usize) -> Option<Sink<'a>> {
-        let base = self.bases.get(pe)?.load(Ordering::Relaxed);
-        let first = base.wrapping_add(self.start).cast::<T>().wrapping_add(offset);
+        let first = self.reads.address(pe, self.start)??.cast::<T>().wrapping_add(offset);
         // SAFETY: the elements are within the part, and the array keeps the mapping alive. As with `part`, the caller
         // writes only in a phase that allows it.
-        (!base.is_null() && offset.checked_add(len)? <= self.layout.shortest_part())
+        (offset.checked_add(len)? <= self.layout.shortest_part())
             .then(|| unsafe { Sink::from_raw(first.cast(), len * size_of::<T>()) })
     }
 
@@ -178,7 +188,7 @@ impl<'a, T: Pod> View<'a, T> {
     pub(super) fn part(&self, pe: usize) -> Option<*mut [T]> {
         #[cold]
         fn far(array: &Array, pe: usize) -> Option<Sink<'_>> {
-            array.pe().nearby(array.place(pe, 0), 0)
+            array.pe().nearby(array.place(pe, 0), 0, false)
         }
         let len = self.layout.part_len(pe);
         let first = self.common_bytes(pe, 0, 0).or_else(|| far(self.array, pe))?;
@@ -187,11 +197,9 @@ impl<'a, T: Pod> View<'a, T> {
 }
 
 impl Array {
-    /// Counts and does one operation at a checked position.
+    /// Does one operation at a checked position.
     #[inline(always)]
     pub(super) fn run(&self, site: Site, pe: usize, offset: usize, operation: Operation<'_>) {
-        let place = self.place(pe, offset);
-        self.pe().count(place.pe, operation);
-        self.pe().run(site, place, operation);
+        self.pe().run(site, self.place(pe, offset), operation);
     }
 }

@@ -4,7 +4,8 @@ use super::index::Position;
 use super::words::{atomic, from_bits};
 use super::{AtomicValue, Atomics};
 use crate::memory::atomic::Op;
-use crate::pe::{Awaited, Site};
+use crate::progress::Awaited;
+use crate::site::Site;
 
 /// Waits and tests take offsets in this PE's own part, and acquire. A test also makes progress, so it can be called in
 /// a loop. On several words, the condition is given each one's offset and value.
@@ -56,15 +57,16 @@ impl<T: AtomicValue> Atomics<'_, T> {
 
     #[inline(always)]
     #[track_caller]
-    fn wait<R>(&self, call: &'static str, ready: impl FnMut() -> Option<R>) -> R {
+    fn wait<R>(&self, call: &'static str, only: Option<usize>, ready: impl FnMut() -> Option<R>) -> R {
         self.follow_own_atomics(call);
-        self.0.array.pe().wait(Awaited::Call(Site::here(call)), ready)
+        let offset = only.map(|only| self.0.array.place(self.0.array.members.rank, only).offset);
+        self.0.array.pe().wait(Awaited::Store(Site::here(call), offset), ready)
     }
 
     #[track_caller]
-    fn progress(&self) {
-        self.follow_own_atomics("a test");
-        self.0.array.pe().make_progress(Site::here("a test"));
+    fn test_as<R>(&self, call: &'static str, ready: impl FnOnce() -> Option<R>) -> Option<R> {
+        self.follow_own_atomics(call);
+        self.0.array.pe().test(Site::here(call), ready)
     }
 
     /// Waits until a word meets `condition`, and gives the value that did.
@@ -84,7 +86,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(T) -> bool,
     ) -> T {
         let read = self.watch(offset);
-        self.wait(call, || Some(read()).filter(|&value| condition(value)))
+        self.wait(call, Some(offset), || Some(read()).filter(|&value| condition(value)))
     }
 
     /// Waits until each of the words has met `condition`, not necessarily at the same time.
@@ -95,7 +97,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) {
         let mut words = self.watch_all(offsets);
-        self.wait("wait_until_all", || {
+        self.wait("wait_until_all", None, || {
             words.retain(|(offset, read)| !condition(*offset, read()));
             words.is_empty().then_some(())
         });
@@ -109,7 +111,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_any", || {
+        self.wait("wait_until_any", None, || {
             let found = meeting(&words, &mut condition).next();
             (found.is_some() || words.is_empty()).then_some(found)
         })
@@ -123,7 +125,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Vec<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_some", || {
+        self.wait("wait_until_some", None, || {
             Some(meeting(&words, &mut condition).collect::<Vec<_>>())
                 .filter(|found| !found.is_empty() || words.is_empty())
         })
@@ -132,8 +134,8 @@ impl<T: AtomicValue> Atomics<'_, T> {
     /// A word's value, if it meets `condition` now.
     #[track_caller]
     pub fn test(&self, offset: usize, condition: impl FnOnce(T) -> bool) -> Option<T> {
-        self.progress();
-        Some(self.watch(offset)()).filter(|&value| condition(value))
+        let read = self.watch(offset);
+        self.test_as("test", || Some(read()).filter(|&value| condition(value)))
     }
 
     /// Whether all of the words meet `condition` now.
@@ -143,7 +145,11 @@ impl<T: AtomicValue> Atomics<'_, T> {
         offsets: impl IntoIterator<Item = usize>,
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> bool {
-        self.test_any(offsets, |offset, value| !condition(offset, value)).is_none()
+        let words = self.watch_all(offsets);
+        self.test_as("test_all", || {
+            words.iter().all(|(offset, read)| condition(*offset, read())).then_some(())
+        })
+        .is_some()
     }
 
     /// The first offset whose word meets `condition` now.
@@ -153,8 +159,8 @@ impl<T: AtomicValue> Atomics<'_, T> {
         offsets: impl IntoIterator<Item = usize>,
         condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
-        self.progress();
-        meeting(&self.watch_all(offsets), condition).next()
+        let words = self.watch_all(offsets);
+        self.test_as("test_any", || meeting(&words, condition).next())
     }
 
     /// All offsets whose words meet `condition` now.
@@ -164,8 +170,9 @@ impl<T: AtomicValue> Atomics<'_, T> {
         offsets: impl IntoIterator<Item = usize>,
         condition: impl FnMut(usize, T) -> bool,
     ) -> Vec<usize> {
-        self.progress();
-        meeting(&self.watch_all(offsets), condition).collect()
+        let words = self.watch_all(offsets);
+        let some = || Some(meeting(&words, condition).collect::<Vec<_>>()).filter(|found| !found.is_empty());
+        self.test_as("test_some", some).unwrap_or_default()
     }
 }
 

@@ -5,8 +5,8 @@ use super::view::View;
 use super::{At, Atomics, Readable, Strided};
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::Site;
+use crate::site::Site;
+use crate::transport::Operation;
 use bytemuck::Pod;
 
 /// A view of an array through which every member puts and gets any element. Threads may share it.
@@ -152,17 +152,13 @@ impl<T: Pod> Window<'_, T> {
             Signal::Add(value) => Atomic::new(Op::Add, Kind::U64, value),
         };
         let pe = array.pe();
-        pe.count(word.pe, Operation::Atomic(atomic, None));
         match array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset)) {
-            _ if values.is_empty() => pe.put_signal(site, word, data, word, atomic),
-            Some(place) if place.pe == word.pe => {
-                pe.count(place.pe, Operation::Write(data));
-                pe.put_signal(site, place, data, word, atomic);
-            }
+            _ if values.is_empty() => pe.signal(site, word, atomic),
+            Some(place) if place.pe == word.pe => pe.put_signal(site, place, data, word, atomic),
             _ => {
                 array.transfer_checked(site, start, values.len(), Operation::Write(data));
                 self.quiet();
-                pe.put_signal(site, word, data.slice(0..0), word, atomic);
+                pe.signal(site, word, atomic);
             }
         }
     }

@@ -62,6 +62,8 @@ pub(crate) trait Scheduler {
     /// Lets other PEs run until something may have changed for this one. `progressed` says whether it has done
     /// anything since it last paused.
     fn pause(&self, progressed: bool);
+    /// Ends the pause of the PE with this index on the node.
+    fn wake(&self, index: usize);
     /// This PE's simulated time.
     fn now(&self) -> Duration;
     /// Makes sure that a pause ends by `time`.

@@ -3,6 +3,5 @@
 
 mod file;
 mod model;
-pub(crate) mod tuning;
 
 pub use model::{Estimate, LogGp, Model, Row};

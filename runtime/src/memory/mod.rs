@@ -35,19 +35,25 @@ pub(crate) mod map {
     pub const REPORTER: usize = 0;
     /// On PE 0: how many ids have been handed out.
     pub const IDS: usize = 128;
+    /// Non-zero when a block that the PE has dropped may have become free.
+    pub const FREED: usize = 256;
+    /// The doorbells of the PE's endpoints, other than the home one.
+    pub const ENDPOINT_DOORBELLS: usize = 1 << 10;
     /// What the PE has copied of late.
     pub const COPY_LOAD: usize = 2 << 10;
-    /// The board of the world team.
-    pub const WORLD_BOARD: usize = 4 << 10;
-    /// The board of the team that only the runtime uses, to end the job.
-    pub const CLOSING_BOARD: usize = 8 << 10;
-    /// Where PEs of the node leave notes.
+    /// The flags of the world team.
+    pub const WORLD_FLAGS: usize = 4 << 10;
+    /// The flags of the team that only the runtime uses, to end the job.
+    pub const CLOSING_FLAGS: usize = 8 << 10;
+    /// The ring in which PEs of the node leave messages.
     pub const INBOX: usize = 16 << 10;
     /// On the first PE of a node: the copies that its PEs may help with.
     pub const OFFERS: usize = 336 << 10;
     /// The address and key of each registered region, when the heap is registered in pieces. Everything before it
     /// is committed at start-up.
     pub const DIRECTORY: usize = 384 << 10;
+    /// On the first PE of a node: the doorbell of each of its PEs, of which there may be 8,192.
+    pub const DOORBELLS: usize = 1536 << 10;
     /// Where arrays begin.
     pub const HEAP: usize = 2 << 20;
 }

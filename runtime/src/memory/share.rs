@@ -36,10 +36,14 @@ pub(crate) fn listen(name: u64) -> io::Result<UnixListener> {
     UnixListener::bind_addr(&address(name)?)
 }
 
-/// Hands `files` to each of the node's other PEs.
-pub(crate) fn serve(listener: &UnixListener, token: u64, files: &[File]) -> io::Result<()> {
+/// Hands `files` to each of the node's other PEs, of which so many are `waiting`.
+pub(crate) fn serve(
+    listener: &UnixListener,
+    token: u64,
+    files: &[File],
+    mut waiting: usize,
+) -> io::Result<()> {
     let mut callers: Vec<UnixStream> = Vec::new();
-    let mut waiting = files.len() - 1;
     while waiting > 0 {
         // A caller that says nothing holds nobody up.
         let sockets = callers.iter().map(AsFd::as_fd).chain([listener.as_fd()]);
@@ -127,7 +131,7 @@ mod tests {
         let listener = listen(name).unwrap();
         let files = [1, 2].map(|pages| Segments::create(pages << 12).unwrap());
         std::thread::scope(|scope| {
-            scope.spawn(|| serve(&listener, token, &files).unwrap());
+            scope.spawn(|| serve(&listener, token, &files, files.len() - 1).unwrap());
             let _silent = UnixStream::connect_addr(&address(name).unwrap()).unwrap();
             assert!(receive(name, !token, 2).is_err());
             let lengths =

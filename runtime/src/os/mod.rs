@@ -3,11 +3,13 @@
 pub(crate) mod beginning;
 pub(crate) mod checkers;
 pub(crate) mod cpus;
+pub(crate) mod descriptors;
 pub(crate) mod environment;
 pub(crate) mod forwarding;
 pub(crate) mod identity;
 pub(crate) mod library;
 pub(crate) mod process;
 pub(crate) mod signals;
+pub(crate) mod sleep;
 pub(crate) mod stdio;
 pub(crate) mod thread;

@@ -9,15 +9,15 @@
 
 use crate::boot::mpi;
 use crate::error::{OrCannot, Result};
+use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
-use crate::memory::{Place, map};
-use crate::net::transport::Operation;
 use crate::os::thread::spawn;
 use crate::os::{process, stdio};
-use crate::pe::reclaim::Block;
-use crate::pe::{Pe, Site};
+use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::Team;
+use crate::team::reclaim::Block;
+use crate::transport::Operation;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -41,7 +41,7 @@ pub(super) struct Exit {
 /// The word with the news, and the one that asks for more time.
 fn words(block: &Block) -> &[AtomicU64; 2] {
     let pe = &block.pe;
-    pe.segments.words(pe.seats[pe.rank].index as usize, block.extent.range.start)
+    pe.segments.words(pe.segments.own_index(), block.extent.range.start)
 }
 
 impl Exit {
@@ -78,7 +78,8 @@ impl Exit {
         let report = unsaid.clone();
         // The network may be stuck, so another thread uses it.
         let _ = spawn("pgas-end", move || {
-            if is_first(&block.pe) {
+            // The claim also silences a PE whose operations fail as the others leave.
+            if block.pe.ending.claim.get().is_none_or(|claim| claim()) {
                 let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
                 announce(&block, 0, (block.pe.rank as u64 + 1) << 8 | u64::from(status));
                 watcher.inspect(|watcher| watcher.unpark());
@@ -93,21 +94,12 @@ impl Exit {
     }
 }
 
-/// Takes on the job's one report. That also silences a PE whose operations fail as the others leave.
-fn is_first(pe: &Pe) -> bool {
-    pe.fetch(
-        Site::here("a report"),
-        Place { pe: 0, offset: map::REPORTER },
-        Atomic::new(Op::Swap, Kind::U64, 1),
-    ) == 0
-}
-
 /// Sets one of the words on every PE.
 fn announce(block: &Block, word: usize, value: u64) {
     let (pe, offset) = (&block.pe, block.extent.range.start + 8 * word);
     let store = Atomic::new(Op::Store, Kind::U64, value);
     for other in 0..pe.size() {
-        pe.run(Site::here("a report"), Place { pe: other, offset }, Operation::Atomic(store, None));
+        pe.run(Site::here(Site::REPORT), Place { pe: other, offset }, Operation::Atomic(store, None));
     }
     pe.send_what_is_held();
 }

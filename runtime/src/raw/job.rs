@@ -4,20 +4,20 @@ use super::Space;
 use super::exit::Exit;
 use crate::boot::Refusal;
 use crate::error::{Error, Result};
-use crate::job::{Duties, become_pe, explain, lay_down, retire, take_up_duties};
+use crate::job::{Duties, Pe, become_pe, explain, lay_down, retire, take_up_duties};
 use crate::os::process;
-use crate::pe::{Awaited, Pe, Site};
-use crate::report::history::Call;
+use crate::progress::Awaited;
+use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::Team;
+use crate::team::history::Call;
 use std::ffi::{c_int, c_void};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// This process as a PE.
 pub struct Job {
     space: Space,
-    pe: Arc<Pe>,
+    pe: Pe,
     exit: Exit,
     /// `None` while the job is finished.
     duties: Mutex<Option<Duties>>,
@@ -45,13 +45,18 @@ impl Job {
                 pe.end_job(1, &format!("no place for the global variables: {error}"))
             });
             let duties = Mutex::new(Some(take_up_duties(&pe)?));
-            crate::logp::tuning::share(&mut world);
+            crate::team::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
             // It comes after the runtime's own hook, and so runs before it.
             process::on_exit(exiting);
             Ok((Self { space, pe, exit, duties }, world))
         };
         start().map_err(explain).ok()
+    }
+
+    /// Checks that the members of every team have made the same last calls on it. A barrier of the world must follow.
+    pub fn check_teams(&self) {
+        self.pe.check_last_tags(Site::here(Site::COLLECTIVE));
     }
 
     /// Stops the runtime's threads and signs off from the launcher. Collective, and comes straight after a barrier of the
@@ -123,28 +128,42 @@ impl Job {
         self.pe.settings.heap_size
     }
 
-    /// Repeats `ready` until it gives something, as every wait does.
+    /// Repeats `ready` until it gives something, as every wait does. It waits for a store: to `word`, unless several
+    /// words matter.
     #[inline(always)]
-    pub fn wait<R>(&self, call: &'static str, ready: impl FnMut() -> Option<R>) -> R {
+    pub fn wait<R>(
+        &self,
+        call: &'static str,
+        word: Option<*const u8>,
+        ready: impl FnMut() -> Option<R>,
+    ) -> R {
         if self.spans_nodes() {
-            self.flush_all(call);
+            self.send_all_that_is_held();
         }
-        self.pe.wait(Awaited::Call(Site::here(call)), ready)
+        let offset = word.and_then(|word| self.space.offset(word, 1));
+        self.pe.wait(Awaited::Store(Site::here(call), offset), ready)
     }
 
     /// Sends what any context holds back. A wait names no context, and its answer may depend on any of them.
-    fn flush_all(&self, call: &'static str) {
-        self.pe.ports(Site::here(call)).for_each(|port| port.flush());
+    pub fn send_all_that_is_held(&self) {
+        self.pe.net.iter().flat_map(|net| net.endpoints()).for_each(|endpoint| self.pe.flush(endpoint));
     }
 
     /// For a test that has failed, and that the program will probably repeat: lets others get on.
     pub fn give_way(&self, call: &'static str) {
+        let start = std::time::Instant::now();
         if self.spans_nodes() {
-            self.flush_all(call);
+            self.send_all_that_is_held();
             self.pe.make_progress(Site::here(call));
         }
-        if self.pe.crowded {
+        if self.pe.oversubscribed {
             std::thread::yield_now();
         }
+        self.pe.note_test(Some((Site::here(call), start)));
+    }
+
+    /// For a test that has succeeded.
+    pub fn note_success(&self) {
+        self.pe.note_test(None);
     }
 }

@@ -12,6 +12,7 @@ mod job;
 mod space;
 mod stream;
 
+pub use crate::rma::lock::{Overwritten, QueueLock};
 pub use globals::guard_forks;
 pub use job::Job;
 pub use space::{Allocation, Space, Windows};

@@ -6,9 +6,9 @@ use crate::array::{Array, Dist, Layout, Shared, Window};
 use crate::error::Result;
 use crate::memory::segments::REGION;
 use crate::memory::{Place, map};
-use crate::pe::Pe;
-use crate::pe::reclaim::{Block, Extent, TRAILER};
+use crate::team::Runtime;
 use crate::team::Team;
+use crate::team::reclaim::{Block, Extent, TRAILER};
 use bytemuck::Pod;
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub struct Space {
     more_globals: Box<[Region]>,
     constants: Vec<Range<usize>>,
     windows: Windows,
-    pe: Arc<Pe>,
+    pe: Arc<Runtime>,
 }
 
 /// All symmetric memory as windows of the world, for collectives. An element's offset is that of its bytes, divided by
@@ -110,7 +110,7 @@ impl Space {
 
     /// Where this process can load and store the byte at `offset` of the world's PE `pe`, if that is on this node.
     pub fn pointer(&self, offset: usize, pe: usize) -> Option<*mut u8> {
-        self.pe.nearby(Place { pe, offset }, 0).map(|bytes| bytes.as_ptr())
+        self.pe.nearby(Place { pe, offset }, 0, false).map(|bytes| bytes.as_ptr())
     }
 
     /// The windows.

@@ -4,10 +4,13 @@ use crate::Context;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::Operation;
-use crate::pe::{Batch, Site};
+use crate::rma::InFlight;
+use crate::rma::inline::{Bases, Tables};
+use crate::rma::lock::QueueLock;
+use crate::site::Site;
 use crate::team::Handle;
-use crate::team::members::{Bases, Members};
+use crate::team::members::Members;
+use crate::transport::Operation;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
@@ -20,6 +23,7 @@ const INLINED: usize = 256;
 /// is unsafe: its bytes must be symmetric, and a local buffer must be valid until the operation is complete.
 pub struct Stream {
     members: Arc<Members>,
+    tables: Tables,
     has_network: bool,
     /// `None` stands for the contexts of all threads.
     context: Option<Context>,
@@ -94,7 +98,12 @@ pub struct Blocks {
 impl Stream {
     /// Each thread uses its own context, and `quiet` covers them all.
     pub fn of_all_threads(team: &Handle) -> Self {
-        Self { members: team.0.clone(), has_network: team.0.pe.net.is_some(), context: None }
+        Self {
+            members: team.0.clone(),
+            tables: team.0.tables.clone(),
+            has_network: team.0.pe.net.is_some(),
+            context: None,
+        }
     }
 
     /// All threads use one new context.
@@ -105,13 +114,12 @@ impl Stream {
     /// The number of members.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.members.bases.len()
+        self.tables.gets().len()
     }
 
     #[inline(always)]
-    fn inlined(bases: &Bases, at: Target) -> Option<*mut u8> {
-        let base = bases.get(at.rank)?.load(Ordering::Relaxed);
-        (!base.is_null()).then(|| base.wrapping_add(at.offset))
+    fn inlined(bases: Bases<'_>, at: Target) -> Option<*mut u8> {
+        bases.address(at.rank, at.offset)?
     }
 
     fn place(&self, at: Target) -> Place {
@@ -135,13 +143,11 @@ impl Stream {
         when: Completion,
     ) {
         let (pe, place, site) = (&self.members.pe, self.place(at), Site::here(call.into()));
-        pe.count(place.pe, operation);
         self.on_context(|| match when {
-            Completion::Deferred if self.has_network && pe.neighbour(place.pe).is_none() => {
-                // SAFETY: the buffer is valid until `quiet`, which waits for every ticket.
-                unsafe { pe.port(site).start(place, operation) };
-            }
-            _ => pe.run(site, place, operation),
+            Completion::Blocking => pe.run(site, place, operation),
+            _ if pe.try_nearby(site, place, operation) => {}
+            // SAFETY: the buffer is valid until `quiet`, which waits for every ticket.
+            Completion::Deferred => _ = unsafe { pe.context(site).start(place, operation) },
         });
     }
 
@@ -157,7 +163,7 @@ impl Stream {
     ) {
         // SAFETY: the caller's promise.
         unsafe {
-            match Self::inlined(&self.members.bases, at) {
+            match Self::inlined(self.tables.puts(), at) {
                 Some(to) if len <= INLINED => Sink::from_raw(to, len).copy_from(source(from, len)),
                 _ => self.far(call, at, Operation::Write(source(from, len)), when),
             }
@@ -176,7 +182,7 @@ impl Stream {
     ) {
         // SAFETY: the caller's promise.
         unsafe {
-            match Self::inlined(&self.members.bases, at) {
+            match Self::inlined(self.tables.gets(), at) {
                 Some(from) if len <= INLINED => Sink::from_raw(to, len).copy_from(source(from, len)),
                 _ => self.far(call, at, Operation::Read(Sink::from_raw(to, len)), when),
             }
@@ -196,7 +202,7 @@ impl Stream {
         let nth = |first: *mut u8, step: isize, n: usize, len| unsafe {
             Sink::from_raw(first.wrapping_offset(step.wrapping_mul(n as isize)), len)
         };
-        if let Some(remote) = Self::inlined(&self.members.bases, at) {
+        if let Some(remote) = Self::inlined(self.tables.puts(), at) {
             let all = |len| {
                 for n in 0..count {
                     let (local, remote) = (nth(local, local_step, n, len), nth(remote, remote_step, n, len));
@@ -212,14 +218,13 @@ impl Stream {
         }
         let (pe, first) = (&*self.members.pe, self.place(at));
         self.on_context(|| {
-            Batch::run(Site::here(call), |batch| {
+            InFlight::run(Site::here(call), None, |in_flight| {
                 for n in 0..count {
                     let offset = first.offset.wrapping_add_signed(remote_step.wrapping_mul(n as isize));
                     let buffer = nth(local, local_step, n, len);
                     let operation =
                         if PUT { Operation::Write(buffer.source()) } else { Operation::Read(buffer) };
-                    pe.count(first.pe, operation);
-                    batch.start(pe, Place { offset, ..first }, operation);
+                    in_flight.start(pe, Place { offset, ..first }, operation);
                 }
             })
         });
@@ -230,7 +235,7 @@ impl Stream {
     pub unsafe fn update(&self, call: impl Into<&'static str>, at: Target, Word(atomic): Word) {
         // SAFETY: the caller's promise.
         unsafe {
-            match Self::inlined(&self.members.atomic_bases, at) {
+            match Self::inlined(self.tables.atomics(), at) {
                 Some(word) => _ = atomic.apply_at(word),
                 None => self.far(call, at, Operation::Atomic(atomic, None), Completion::Blocking),
             }
@@ -242,7 +247,7 @@ impl Stream {
     pub unsafe fn fetch(&self, call: impl Into<&'static str>, at: Target, word: Word) -> u64 {
         // SAFETY: the caller's promise. `old` outlives a blocking call.
         unsafe {
-            if let Some(address) = Self::inlined(&self.members.atomic_bases, at) {
+            if let Some(address) = Self::inlined(self.tables.atomics(), at) {
                 return word.0.apply_at(address);
             }
             let mut old = 0u64;
@@ -282,8 +287,6 @@ impl Stream {
         // SAFETY: the caller's promise.
         let (pe, place, data) =
             (&self.members.pe, self.place(at), unsafe { source(data.cast(), data.len()) });
-        pe.count(place.pe, Operation::Write(data));
-        pe.count(place.pe, Operation::Atomic(signal.0, None));
         self.on_context(|| {
             pe.put_signal(Site::here(call), place, data, Place { offset: word, ..place }, signal.0)
         });
@@ -304,11 +307,11 @@ impl Stream {
         fence(Ordering::SeqCst);
     }
 
-    /// Orders earlier operations before later ones. The network has only completion.
+    /// Orders earlier operations before later writes to the same member.
     #[inline(always)]
     pub fn fence(&self, call: impl Into<&'static str>) {
         if self.has_network {
-            self.complete(call, None);
+            self.order(call);
         }
         // As in `quiet`.
         fence(Ordering::Release);
@@ -320,7 +323,31 @@ impl Stream {
         let only = only.map(|rank| self.members.world[rank] as usize);
         match &self.context {
             Some(context) => context.run(|| pe.quiet(site, only)),
-            None => pe.ports(site).for_each(|port| port.quiet(only)),
+            None => pe.all_contexts(site).for_each(|contexts| contexts.quiet(only)),
+        }
+    }
+
+    #[inline(never)]
+    fn order(&self, call: impl Into<&'static str>) {
+        let (pe, site) = (&self.members.pe, Site::here(call.into()));
+        // One endpoint knows nothing of another's operations, so with several only completion orders them.
+        match pe.all_contexts(site).nth(1).is_some() || self.context.is_some() {
+            true => self.complete(site.call, None),
+            false => pe.all_contexts(site).for_each(|contexts| _ = contexts.fence(false)),
+        }
+    }
+
+    /// The lock in the 8 bytes at `offset` of every member, which are symmetric and aligned. The locks of an array have
+    /// their tails on different members.
+    pub unsafe fn lock_at(&self, call: &'static str, offset: usize) -> QueueLock<'_> {
+        let Members { pe, world, rank, .. } = &*self.members;
+        QueueLock {
+            rma: pe,
+            site: Site::here(call),
+            members: world,
+            rank: *rank,
+            tail: offset / 8 % world.len(),
+            offset,
         }
     }
 }

@@ -6,8 +6,8 @@ use super::world::{Happening, State};
 use crate::error::Result;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
-use crate::net::transport::{Address, Endpoint, Event, Operation, Remote, Rest, Traits, Transport};
-use crate::net::word;
+use crate::transport::word;
+use crate::transport::{Address, Endpoint, Event, Operation, Remote, Sleep, Traits, Transport};
 
 /// The most operations that a hostile endpoint has in flight.
 const DEPTH: usize = 16;
@@ -18,9 +18,9 @@ pub(super) enum Arrival {
     Message(Vec<u8>),
 }
 
-pub(super) struct Link(pub Probe, pub Traits);
+pub(super) struct SimTransport(pub Probe, pub Traits);
 
-impl Transport for Link {
+impl Transport for SimTransport {
     fn traits(&self) -> Traits {
         self.1
     }
@@ -29,7 +29,10 @@ impl Transport for Link {
         Ok(Box::new(SimEndpoint {
             name: self.0.rank.to_ne_bytes(),
             probe: self.0.clone(),
+            ordered: self.1.ordered,
             flying: Vec::new(),
+            next_ticket: 0,
+            next_key: 0,
         }))
     }
 }
@@ -39,6 +42,9 @@ struct SimEndpoint {
     name: [u8; 8],
     /// The tickets in flight.
     flying: Vec<u64>,
+    next_ticket: u64,
+    next_key: u64,
+    ordered: bool,
 }
 
 impl State {
@@ -93,9 +99,19 @@ impl State {
 
     fn deliver(&mut self, sent: u64, to: usize, arrival: Arrival) {
         let time = sent + self.crossing();
-        self.at(time, move |state| {
-            state.pes[to].arrivals.push_back(arrival);
-            state.wake(to);
+        self.at(time, move |state| state.arrive(to, arrival));
+    }
+
+    fn arrive(&mut self, to: usize, arrival: Arrival) {
+        self.pes[to].arrivals.push_back(arrival);
+        self.wake(to);
+    }
+
+    /// At `time` or later, has a message arrive behind the writes that `from` has started with tickets below `end`.
+    fn follow_writes(&mut self, time: u64, [from, to]: [usize; 2], end: u64, message: Arrival) {
+        self.at(time, move |state| match state.pes[from].writes.range((to, 0)..(to, end)).next() {
+            Some(_) => state.follow_writes(time + 100, [from, to], end, message),
+            None => state.arrive(to, message),
         });
     }
 
@@ -104,19 +120,19 @@ impl State {
         &mut self,
         time: u64,
         pe: usize,
-        at: usize,
+        at: Remote,
         len: usize,
         access: impl FnOnce(&mut Self, Sink<'_>) + Send + 'static,
     ) {
         self.at(time, move |state| {
-            let Some(memory) = state.pes[pe].memory else { return };
-            access(state, memory.slice(at..at + len));
+            let Some(&memory) = state.pes[pe].memory.get(&at.key) else { return };
+            access(state, memory.slice(at.address as usize..at.address as usize + len));
             state.wake(pe);
         });
     }
 
     /// A hostile network lands a write in up to three pieces, in any order.
-    fn write(&mut self, sent: u64, to: usize, at: usize, data: Source<'_>) -> u64 {
+    fn write(&mut self, sent: u64, to: usize, at: Remote, data: Source<'_>) -> u64 {
         let mut cuts = [0, 0, 0, data.len()];
         if self.network.hostile && data.len() > 8 {
             cuts[1..3].fill_with(|| self.random(data.len() as u64) as usize);
@@ -126,7 +142,7 @@ impl State {
         for piece in cuts.windows(2).map(|cut| cut[0]..cut[1]).filter(|piece| !piece.is_empty()) {
             let (time, mut bytes) = (sent + self.crossing(), Vec::new());
             data.slice(piece.clone()).append_to(&mut bytes);
-            self.touch(time, to, at + piece.start, piece.len(), move |_, memory| {
+            self.touch(time, to, at.add(piece.start), piece.len(), move |_, memory| {
                 memory.copy_from(Source::new(&bytes))
             });
             landed = landed.max(time);
@@ -149,9 +165,16 @@ impl Endpoint for SimEndpoint {
     }
 
     unsafe fn expose(&mut self, memory: Sink<'_>) -> Result<Remote> {
-        // SAFETY: the PE takes it away again as it leaves, before it closes this endpoint.
-        self.probe.world.lock().pes[self.probe.rank].memory = Some(unsafe { memory.unbound() });
-        Ok(Remote::default())
+        // SAFETY: it is withdrawn, or the PE takes it away as it leaves. Nothing happens once a PE unwinds.
+        self.probe.world.lock().pes[self.probe.rank]
+            .memory
+            .insert(self.next_key, unsafe { memory.unbound() });
+        self.next_key += 1;
+        Ok(Remote { address: 0, key: self.next_key - 1 })
+    }
+
+    fn withdraw(&mut self, memory: Remote) {
+        self.probe.world.lock().pes[self.probe.rank].memory.remove(&memory.key);
     }
 
     unsafe fn post(
@@ -161,19 +184,28 @@ impl Endpoint for SimEndpoint {
         operation: Operation<'_>,
         ticket: u64,
     ) -> Result<bool> {
-        let (mut state, me, to, at) =
-            (self.probe.world.lock(), self.probe.rank, to as usize, at.address as usize);
+        let (mut state, me, to, ordered) =
+            (self.probe.world.lock(), self.probe.rank, to as usize, self.ordered);
         let (len, full) = (operation.len(), state.network.hostile && self.flying.len() >= DEPTH);
         let outgoing = if matches!(operation, Operation::Read(_)) { 0 } else { len };
         let Some(sent) = (!full).then(|| state.depart(me, outgoing, len)).flatten() else { return Ok(false) };
         self.flying.push(ticket);
+        self.next_ticket = ticket + 1;
         let (atomic, sink) = match operation {
             Operation::Write(data) => {
                 let mut bytes = Vec::new();
                 data.append_to(&mut bytes);
+                if ordered {
+                    state.pes[me].writes.insert((to, ticket));
+                    state.at(sent, move |state| state.arrive(me, Arrival::Done(ticket, None)));
+                }
                 state.queue(sent, to, len, move |state, sent| {
-                    let landed = state.write(sent, to, at, Source::new(&bytes));
-                    state.deliver(landed, me, Arrival::Done(ticket, None));
+                    match state.write(sent, to, at, Source::new(&bytes)) {
+                        landed if ordered => {
+                            state.at(landed + 1, move |state| _ = state.pes[me].writes.remove(&(to, ticket)))
+                        }
+                        landed => state.deliver(landed, me, Arrival::Done(ticket, None)),
+                    }
                 });
                 return Ok(true);
             }
@@ -201,7 +233,11 @@ impl Endpoint for SimEndpoint {
             return Ok(false);
         };
         let (to, arrival) = (to as usize, Arrival::Message(message.to_vec()));
-        state.queue(sent, to, message.len(), move |state, sent| state.deliver(sent, to, arrival));
+        let (me, end) = (self.probe.rank, self.next_ticket);
+        state.queue(sent, to, message.len(), move |state, sent| {
+            let time = sent + state.crossing();
+            state.follow_writes(time, [me, to], end, arrival);
+        });
         Ok(true)
     }
 
@@ -229,7 +265,7 @@ impl Endpoint for SimEndpoint {
         Ok(())
     }
 
-    fn rest(&mut self) -> Rest {
-        Rest::Briefly
+    fn may_sleep(&mut self) -> Result<Sleep> {
+        Ok(Sleep::Briefly)
     }
 }

@@ -9,11 +9,12 @@ mod world;
 
 use crate::boot::{Boot, Scheduler};
 use crate::error::Result;
-use crate::job;
-use crate::net::transport::{Traits, Transport};
-use crate::pe::start::{Origin, start};
+use crate::job::{self, Origin, start};
+use crate::progress::Awaited;
 use crate::settings::Settings;
+use crate::site::Site;
 use crate::team::Team;
+use crate::transport::{Traits, Transport};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -31,6 +32,10 @@ pub struct Sim {
     pub network: Network,
     /// Whether it behaves as a software provider does, and not as hardware.
     pub software: bool,
+    /// Whether a software provider's messages stay behind its writes, as over TCP.
+    pub ordered: bool,
+    /// Whether a waiting PE sleeps until it is woken or its sleep times out, rather than spinning on the node's memory.
+    pub sleeps: bool,
 }
 
 /// A network's timing, in nanoseconds.
@@ -91,10 +96,17 @@ impl Probe {
 }
 
 impl Sim {
-    /// `pes` PEs, `per_node` to a node, on the hostile network. The seed also picks software or hardware.
+    /// `pes` PEs, `per_node` to a node, on the hostile network. The seed also picks the kind of provider.
     pub fn new(pes: usize, per_node: usize, seed: u64) -> Self {
         let nodes = (0..pes).map(|pe| pe / per_node).collect();
-        Self { nodes, seed, network: Network::HOSTILE, software: seed.is_multiple_of(2) }
+        Self {
+            nodes,
+            seed,
+            network: Network::HOSTILE,
+            software: seed.is_multiple_of(2),
+            ordered: seed.is_multiple_of(4),
+            sleeps: false,
+        }
     }
 
     /// Runs `main` on every PE, and gives what each returned.
@@ -122,11 +134,16 @@ impl Sim {
         let traits = Traits {
             combines: self.software,
             cpu_atomics: self.software,
+            ordered: self.software && self.ordered,
             pinned: false,
             max_transfer: 1 << 20,
         };
-        let connect =
-            |_| Ok((Box::new(endpoint::Link(probe.clone(), traits)) as Box<dyn Transport>, "sim".to_owned()));
+        let connect = |_| {
+            Ok((
+                Box::new(endpoint::SimTransport(probe.clone(), traits)) as Box<dyn Transport>,
+                "sim".to_owned(),
+            ))
+        };
         let (boot, host) = (Arc::new(probe.clone()), self.nodes[rank] as u64);
         let pe = start(Origin {
             boot,
@@ -143,9 +160,7 @@ impl Sim {
             job::live(&pe, |team| result = Some(main(team, probe)));
             // As under a launcher, nobody closes its endpoint before all have finished.
             world.finish();
-            pe.wait(crate::pe::Awaited::Call(crate::pe::Site::here("the end")), || {
-                world.all_finished().then_some(())
-            });
+            pe.wait(Awaited::Call(Site::here("the end")), || world.all_finished().then_some(()));
         }));
         let cause = lived.err().filter(|panic| !panic.is::<Stopped>()).map(|panic| {
             let message =
@@ -192,6 +207,10 @@ impl Boot for Probe {
 impl Scheduler for Probe {
     fn pause(&self, progressed: bool) {
         self.world.pause(self.rank, progressed);
+    }
+
+    fn wake(&self, index: usize) {
+        self.world.lock().wake_sleeper(self.rank, index);
     }
 
     fn now(&self) -> Duration {

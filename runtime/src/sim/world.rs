@@ -8,12 +8,14 @@ use super::{Network, Sim, Traffic};
 use crate::hash::fold;
 use crate::memory::racy::Sink;
 use crate::sync::Mutex;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Barrier, Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How often all PEs are woken in vain before that counts as a deadlock.
 const LAST_CHANCES: u32 = 8;
+/// In nanoseconds: how long a sleep lasts that nobody ends.
+const SLEEP: u64 = 16_000_000;
 /// A job that polls forever never deadlocks, so real time bounds it.
 const DEADLINE: Duration = Duration::from_secs(300);
 
@@ -36,7 +38,10 @@ pub(super) struct SimPe {
     pub traffic: Traffic,
     /// Whether it is running, has its turn in the queue, or has left.
     awake: bool,
-    pub memory: Option<Sink<'static>>,
+    /// What it has exposed, by key. The segment has the key 0.
+    pub memory: BTreeMap<u64, Sink<'static>>,
+    /// Its writes that have not landed, by target and ticket.
+    pub writes: BTreeSet<(usize, u64)>,
     pub arrivals: VecDeque<Arrival>,
 }
 
@@ -52,6 +57,7 @@ pub(super) struct State {
     finished: usize,
     left: usize,
     chances: u32,
+    sleeps: bool,
 }
 
 impl State {
@@ -76,10 +82,17 @@ impl State {
         }
     }
 
-    /// Wakes every PE that can see `pe`'s memory, at `time`.
+    /// Has `pe` wake the PE with this index on its node.
+    pub fn wake_sleeper(&mut self, pe: usize, index: usize) {
+        let node = (0..self.pes.len()).filter(|&other| self.pes[other].node == self.pes[pe].node).nth(index);
+        node.filter(|&other| self.sleeps && other != pe)
+            .inspect(|&other| self.wake_at(other, self.pes[pe].clock));
+    }
+
+    /// Wakes every PE that spins on `pe`'s memory, at `time`.
     fn wake_neighbours(&mut self, pe: usize, time: u64) {
         for other in 0..self.pes.len() {
-            if other != pe && self.pes[other].node == self.pes[pe].node {
+            if !self.sleeps && other != pe && self.pes[other].node == self.pes[pe].node {
                 self.wake_at(other, time);
             }
         }
@@ -100,6 +113,7 @@ impl State {
                 None if self.chances == 0 => return None,
                 None => {
                     self.chances -= 1;
+                    self.time += if self.sleeps { SLEEP } else { 0 };
                     (0..self.pes.len()).for_each(|pe| self.wake(pe));
                 }
             }
@@ -130,6 +144,7 @@ impl World {
             finished: 0,
             left: 0,
             chances: LAST_CHANCES,
+            sleeps: sim.sleeps,
         };
         let (turns, table) = ((0..pes).map(|_| Condvar::new()).collect(), Mutex::new(vec![Vec::new(); pes]));
         Self { state: Mutex::new(state), turns, started: Instant::now(), meeting: Barrier::new(pes), table }
@@ -216,7 +231,7 @@ impl World {
     /// The PE takes no more turns, and nothing may touch its memory.
     pub fn leave(&self, rank: usize, failure: Option<String>) {
         let mut state = self.lock();
-        (state.pes[rank].awake, state.pes[rank].memory) = (true, None);
+        (state.pes[rank].awake, state.pes[rank].memory) = (true, BTreeMap::new());
         state.left += 1;
         state.failure = state.failure.take().or(failure);
         self.hand_over(&mut state);

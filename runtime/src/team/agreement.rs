@@ -1,15 +1,16 @@
 //! The checked barrier, which can combine a few words from every member on the way.
 //!
-//! Each member posts, and the leader reads its whole group. The leaders combine by recursive doubling and post the
-//! result. A team of one group skips the leaders: every member reads every post. Each post and note carries the
+//! Each member sets a flag, and the leader reads its whole group. The leaders combine by recursive doubling and set the
+//! result as a flag. A team of one group skips the leaders: every member reads every flag. Each flag and message carries the
 //! running tag, so nobody gets through unless all have made the same calls.
 
-use super::link::{Link, join, until};
+use super::communicator::Communicator;
+use crate::future::{join, until};
 use crate::memory::racy::{Sink, Source};
 use bytemuck::Pod;
 
-impl Link {
-    /// Combines every member's `value`, of at most [`MAX_POST`](super::link::MAX_POST) bytes, in rank order. All get
+impl Communicator {
+    /// Combines every member's `value`, of at most [`MAX_FLAG`](super::communicator::MAX_FLAG) bytes, in rank order. All get
     /// the same result, and none before all have called.
     #[inline(always)]
     pub async fn agree<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> T {
@@ -18,14 +19,14 @@ impl Link {
         }
         let group = self.group();
         if self.rank() != group.start {
-            self.post(value).await;
-            self.post(()).await;
-            return self.read(group.start).await;
+            self.set_flag(value).await;
+            self.set_flag(()).await;
+            return self.read_flag(group.start).await;
         }
         let ours = until(self.fold_group(value, &mut combine)).await;
         let result = self.agree_among_leaders(ours, combine).await;
         if group.len() > 1 {
-            self.post(result).await;
+            self.set_flag(result).await;
         }
         result
     }
@@ -34,8 +35,8 @@ impl Link {
     #[inline(always)]
     pub fn agree_now<T: Pod>(&self, value: T, combine: impl FnMut(T, T) -> T) -> T {
         #[inline(never)]
-        fn across_nodes<T: Pod>(link: &Link, value: T, combine: impl FnMut(T, T) -> T) -> T {
-            link.block_on(link.agree(value, combine))
+        fn across_nodes<T: Pod>(comm: &Communicator, value: T, combine: impl FnMut(T, T) -> T) -> T {
+            comm.block_on(comm.agree(value, combine))
         }
         if self.groups() == 1 {
             self.block_on(until(self.fold_group(value, combine)))
@@ -55,23 +56,23 @@ impl Link {
         self.agree_now((), |(), ()| ());
     }
 
-    /// Steps that post `value`, and then combine the group's posts.
+    /// Steps that set a flag with `value`, and then combine the group's flags.
     #[inline(always)]
     fn fold_group<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> impl FnMut() -> Option<T> {
         let group = self.group();
-        let (mut posted, mut next, mut result) = (group.len() == 1, group.start, value);
+        let (mut is_set, mut next, mut result) = (group.len() == 1, group.start, value);
         #[inline(always)]
         move || {
-            if !posted {
-                self.try_post(value)?;
-                posted = true;
+            if !is_set {
+                self.try_set_flag(value)?;
+                is_set = true;
             }
             while next < group.end {
-                let theirs = if next == self.rank() { value } else { self.try_read(next)? };
+                let theirs = if next == self.rank() { value } else { self.try_read_flag(next)? };
                 result = if next == group.start { theirs } else { combine(result, theirs) };
                 next += 1;
             }
-            self.all_have_posted();
+            self.all_flags_are_set();
             Some(result)
         }
     }

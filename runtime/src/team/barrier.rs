@@ -1,22 +1,20 @@
 //! Barriers: whole, and split in two.
 
-use super::link::Link;
+use super::communicator::Communicator;
 use super::{Pending, Team};
 use crate::call;
-use crate::pe::Site;
+use crate::site::Site;
 use std::panic::Location;
 
-impl Link {
+impl Communicator {
     /// Completes this PE's operations and waits for every member. Memory that all have dropped is freed on the way.
     #[inline(always)]
     pub(crate) fn barrier(&self, site: Site) {
         let pe = self.pe();
-        let retired = pe.announce_retired(site);
+        pe.announce_retired(site);
         pe.drain(site);
         self.synchronise_now();
-        if retired {
-            pe.collect_retired();
-        }
+        pe.collect_retired();
     }
 }
 
@@ -30,7 +28,7 @@ impl Team {
     /// All operations that any thread of a member had issued are complete when it returns.
     #[track_caller]
     pub fn barrier(&mut self) {
-        self.collective(call!("barrier()"), |link, site| link.barrier(site));
+        self.collective(call!("barrier()"), |comm, site| comm.barrier(site));
     }
 
     /// Starts a barrier, and returns without waiting for the others: UPC's `upc_notify`. Collective.
@@ -41,9 +39,9 @@ impl Team {
     #[track_caller]
     pub fn notify(&mut self, id: Option<u32>) -> Notified {
         let site = Site::here("notify");
-        let mine = id.map_or(NO_ID, |id| [id.into(), self.link.pe().rank as u64]);
-        self.link.pe().drain(site);
-        Notified(self.defer(call!("notify(..)"), move |link| async move {
+        let mine = id.map_or(NO_ID, |id| [id.into(), self.comm.pe().rank as u64]);
+        self.comm.pe().drain(site);
+        Notified(self.defer(call!("notify(..)"), move |comm| async move {
             // The first id, and one that differs from it.
             let merge = |[a, odd]: [Id; 2], [b, other_odd]: [Id; 2]| match () {
                 () if a == NO_ID => [b, other_odd],
@@ -51,18 +49,24 @@ impl Team {
                 () if b != NO_ID && b[0] != a[0] => [a, b],
                 () => [a, other_odd],
             };
-            let [first, odd] = link.agree([mine, NO_ID], merge).await;
+            let [first, odd] = comm.agree([mine, NO_ID], merge).await;
             if odd != NO_ID {
-                id_mismatch(&link, first, odd, "notify", site.at);
+                id_mismatch(&comm, first, odd, "notify", site.at);
             }
             first
         }))
     }
 }
 
-fn id_mismatch(link: &Link, [id, pe]: Id, [other_id, other_pe]: Id, call: &str, at: &Location<'_>) -> ! {
+fn id_mismatch(
+    comm: &Communicator,
+    [id, pe]: Id,
+    [other_id, other_pe]: Id,
+    call: &str,
+    at: &Location<'_>,
+) -> ! {
     let sides = format!("\n  PE {pe} gave notify the id {id}\n  PE {other_pe} gave {call} the id {other_id}");
-    link.pe().end_job(1, &format!("barrier id mismatch, found by PE {} at {at}:{sides}", link.pe().rank))
+    comm.pe().end_job(1, &format!("barrier id mismatch, found by PE {} at {at}:{sides}", comm.pe().rank))
 }
 
 /// A barrier that this PE has reached, and need not wait for yet.
@@ -89,10 +93,10 @@ impl Notified {
     /// If `id` is given, and any member gave `notify` another, the job ends.
     #[track_caller]
     pub fn wait(self, id: Option<u32>) {
-        let link = self.0.link.clone();
+        let comm = self.0.comm.clone();
         let agreed = self.0.wait();
         if let Some(id) = id.map(u64::from).filter(|&id| agreed != NO_ID && id != agreed[0]) {
-            id_mismatch(&link, agreed, [id, link.pe().rank as u64], "wait", Location::caller());
+            id_mismatch(&comm, agreed, [id, comm.pe().rank as u64], "wait", Location::caller());
         }
     }
 

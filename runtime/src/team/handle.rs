@@ -1,8 +1,7 @@
 //! What can be asked of a team without calling a collective.
 
 use super::members::Members;
-use crate::pe::context::Context;
-use crate::pe::stats::Counter;
+use crate::team::context::Context;
 use std::fmt;
 use std::sync::Arc;
 
@@ -41,11 +40,6 @@ impl Handle {
     pub fn translate(&self, rank: usize, other: &impl AsRef<Handle>) -> Option<usize> {
         assert!(rank < self.size(), "rank {rank} is out of range for a team of {} PEs", self.size());
         other.as_ref().0.rank_of(self.0.world[rank] as usize)
-    }
-
-    /// Starts counting this PE's operations, on all its teams. Not collective.
-    pub fn counter(&self) -> Counter {
-        Counter::new(&self.0.pe)
     }
 
     /// Makes an explicit context, which serves all of this PE's teams. Not collective.

@@ -1,34 +1,37 @@
 //! Teams, and how a collective is run on one.
 
 pub(crate) mod agreement;
-mod alloc;
+mod any_source;
 mod bare;
 mod barrier;
-mod board;
 mod closing;
+pub mod communicator;
+pub(crate) mod context;
 mod handle;
-pub mod link;
+pub(crate) mod history;
 pub(crate) mod members;
+mod mismatch;
 pub(crate) mod pending;
-mod reserve;
+pub(crate) mod reclaim;
+pub(crate) mod reserve;
+mod runtime;
 mod split;
-mod strangers;
+mod sync_lines;
+pub(crate) mod tuning;
 
 pub use barrier::Notified;
 pub(crate) use closing::Closing;
 pub use handle::Handle;
 pub use pending::Pending;
+pub(crate) use runtime::Runtime;
 
 use crate::call;
 use crate::memory::map;
-use crate::pe::context::Context;
-use crate::pe::stats::Counter;
-use crate::pe::{Pe, Site};
-use crate::report::history::Call;
-use crate::sync::Mutex;
-use link::Link;
+use crate::site::Site;
+use crate::team::context::Context;
+use crate::team::history::Call;
+use communicator::Communicator;
 use members::Members;
-use pending::Loan;
 use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -54,23 +57,23 @@ pub(crate) const WORLD: u64 = 0;
 /// ```
 pub struct Team {
     handle: Handle,
-    pub(crate) link: Arc<Link>,
+    pub(crate) comm: Arc<Communicator>,
     /// How many arrays it has allocated, by which reports name them.
-    arrays: u64,
+    pub(crate) arrays: u64,
 }
 
 impl Team {
-    fn new(link: Link) -> Self {
-        Self { handle: Handle(link.members.clone()), link: Arc::new(link), arrays: 0 }
+    fn new(comm: Communicator) -> Self {
+        Self { handle: Handle(comm.members.clone()), comm: Arc::new(comm), arrays: 0 }
     }
 
-    /// A team of all PEs, whose board has a fixed place.
-    fn of_all(pe: &Arc<Pe>, id: u64, board: usize) -> Self {
-        Self::new(Link::new(Members::new(pe, id, (0..pe.size() as u32).collect()), board, None))
+    /// A team of all PEs, whose sync lines have a fixed place.
+    fn of_all(pe: &Arc<Runtime>, id: u64, lines: usize) -> Self {
+        Self::new(Communicator::new(Members::new(pe, id, (0..pe.size() as u32).collect()), lines, None, None))
     }
 
-    pub(crate) fn world(pe: &Arc<Pe>) -> Self {
-        Self::of_all(pe, WORLD, map::WORLD_BOARD)
+    pub(crate) fn world(pe: &Arc<Runtime>) -> Self {
+        Self::of_all(pe, WORLD, map::WORLD_FLAGS)
     }
 
     /// This PE's rank in the team, from 0. Not collective.
@@ -96,11 +99,6 @@ impl Team {
         self.handle.translate(rank, other)
     }
 
-    /// See [`Handle::counter`].
-    pub fn counter(&self) -> Counter {
-        self.handle.counter()
-    }
-
     /// See [`Handle::context`].
     pub fn context(&self) -> Context {
         self.handle.context()
@@ -118,7 +116,7 @@ impl Team {
     /// Turn it off in a program that catches its panics. One that unwinds out of `main` or out of a collective still
     /// ends the job.
     pub fn end_job_on_panic(&self, end: bool) {
-        self.link.pe().reports.catches_panics.store(!end, Ordering::Relaxed);
+        self.comm.pe().ending.catches_panics.store(!end, Ordering::Relaxed);
     }
 
     /// Runs `body` as the collective `call`.
@@ -126,7 +124,7 @@ impl Team {
     pub(crate) fn collective<'t, R, const N: usize>(
         &'t mut self,
         call: Call<N>,
-        body: impl FnOnce(&'t Link, Site) -> R,
+        body: impl FnOnce(&'t Communicator, Site) -> R,
     ) -> R {
         self.sealed_collective(call, 0, body)
     }
@@ -137,22 +135,23 @@ impl Team {
         &'t mut self,
         call: Call<N>,
         seal: u64,
-        body: impl FnOnce(&'t Link, Site) -> R,
+        body: impl FnOnce(&'t Communicator, Site) -> R,
     ) -> R {
-        let (link, site) = (&*self.link, Site { call: "a collective", at: call.at });
-        if link.pe().finished.load(Ordering::Relaxed) {
-            link.pe().ended();
+        let (comm, site) = (&*self.comm, Site { call: Site::COLLECTIVE, at: call.at });
+        if comm.pe().finished.load(Ordering::Relaxed) {
+            comm.pe().ended();
         }
-        link.pe().without_unwinding(
+        comm.pe().without_unwinding(
             site,
             #[inline(always)]
             || {
-                link.finish_pending();
-                link.begin(call, seal);
-                let result = body(link, site);
+                comm.pe().obey_fence();
+                comm.finish_pending();
+                comm.begin(call, seal);
+                let result = body(comm, site);
                 if seal != 0 {
-                    // Whoever uses the link next must not send with this seal.
-                    link.set_tags(0);
+                    // Whoever uses the communicator next must not send with this seal.
+                    comm.set_tags(0);
                 }
                 result
             },
@@ -165,38 +164,17 @@ impl Team {
         &mut self,
         call: Call<N>,
         unshown: impl Hash,
-        body: impl FnOnce(&Link, Site) -> R,
+        body: impl FnOnce(&Communicator, Site) -> R,
     ) -> R {
-        self.sealed_collective(call, call.seal(self.link.pe().secret, unshown), body)
-    }
-
-    /// Starts `body` as the pending collective `call`.
-    pub(crate) fn defer<F, const N: usize>(
-        &mut self,
-        call: Call<N>,
-        body: impl FnOnce(Loan) -> F,
-    ) -> Pending<F::Output>
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
-        let (link, result) = (self.link.clone(), Arc::new(Mutex::new(None)));
-        self.collective(call, |_, site| {
-            let (future, slot) = (body(Loan::new(&link)), result.clone());
-            let task = async move {
-                let output = future.await;
-                *slot.lock() = Some(output);
-            };
-            link.pe().deferred.add(link.clone(), site, Box::pin(task));
-        });
-        Pending { link, result }
+        self.sealed_collective(call, call.seal(self.comm.pe().secret, unshown), body)
     }
 }
 
 impl Drop for Team {
     /// Leaves word for a member that goes on to call a collective, and would wait forever.
     fn drop(&mut self) {
-        let history = &self.link.history;
-        match self.link.members.id {
+        let history = &self.comm.history;
+        match self.comm.members.id {
             WORLD => history.record_drop(call!("!returned from main")),
             _ => history.record_drop(call!("!dropped the team, or returned from main")),
         }

@@ -3,106 +3,76 @@
 //! Such a collective belongs to the PE, not to its handle. Every wait and the service thread advance it, and the
 //! team's next collective finishes it first.
 
-use super::link::{Link, poll_once};
-use crate::pe::{Awaited, Site};
+use super::Team;
+use super::communicator::Communicator;
+use super::history::Call;
+use crate::progress::{Awaited, Collective, Task};
+use crate::site::Site;
 use crate::sync::Mutex;
 use std::fmt;
 use std::ops::Deref;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
-
-/// A team's link, lent to one pending collective. Keeping it any longer ends the job, because it could answer for the
+/// A team's communicator, lent to one pending collective. Keeping it any longer ends the job, because it could answer for the
 /// team's later calls.
-pub struct Loan(Arc<Link>);
-
-impl Loan {
-    pub(super) fn new(link: &Arc<Link>) -> Self {
-        link.lent.store(true, Ordering::Relaxed);
-        Self(link.clone())
-    }
-}
+pub struct Loan(Arc<Communicator>);
 
 impl Deref for Loan {
-    type Target = Link;
+    type Target = Communicator;
 
     #[inline(always)]
-    fn deref(&self) -> &Link {
+    fn deref(&self) -> &Communicator {
         &self.0
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        // Pairs with the Acquire in `Deferred::poll`.
+        // Pairs with the Acquire in `Team::defer`.
         self.0.lent.store(false, Ordering::Release);
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Deferred {
-    /// Those that no thread is polling now.
-    tasks: Mutex<Vec<(Arc<Link>, Site, Task)>>,
-    /// All of them.
-    count: AtomicUsize,
-}
-
-impl Deferred {
-    #[inline]
-    pub fn any(&self) -> bool {
-        // Pairs with the Release in `poll`.
-        self.count.load(Ordering::Acquire) > 0
-    }
-
-    pub fn links(&self) -> Vec<Arc<Link>> {
-        self.tasks.lock().iter().map(|task| task.0.clone()).collect()
-    }
-
-    pub(super) fn add(&self, link: Arc<Link>, site: Site, task: Task) {
-        link.busy.store(true, Ordering::Relaxed);
-        self.count.fetch_add(1, Ordering::Relaxed);
-        self.poll(link.clone(), site, task);
-        if self.any() {
-            link.pe().service.wake();
-        }
-    }
-
-    /// Polls each once. No lock is held meanwhile, since a collective may wait for the network. `true` if any moved.
-    #[inline]
-    pub fn advance(&self) -> bool {
-        self.any() && {
-            let tasks = std::mem::take(&mut *self.tasks.lock());
-            tasks.into_iter().fold(false, |moved, (link, site, task)| self.poll(link, site, task) | moved)
-        }
-    }
-
-    fn poll(&self, link: Arc<Link>, site: Site, mut task: Task) -> bool {
-        let before = link.steps();
-        if link.pe().without_unwinding(site, || poll_once(task.as_mut())).is_none() {
-            let moved = link.steps() != before;
-            self.tasks.lock().push((link, site, task));
-            return moved;
-        }
-        drop(task);
-        if link.lent.load(Ordering::Acquire) {
-            link.pe().fail(&format!("the pending collective at {} has kept its link", site.at));
-        }
-        // Pairs with the Acquire in `Link::finish_pending`.
-        link.busy.store(false, Ordering::Release);
-        self.count.fetch_sub(1, Ordering::Release);
-        true
+impl Team {
+    /// Starts `body` as the pending collective `call`.
+    pub(crate) fn defer<F, const N: usize>(
+        &mut self,
+        call: Call<N>,
+        body: impl FnOnce(Loan) -> F,
+    ) -> Pending<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let (comm, result) = (self.comm.clone(), Arc::new(Mutex::new(None)));
+        self.collective(call, |_, site| {
+            comm.lent.store(true, Ordering::Relaxed);
+            let (future, lender, slot) = (body(Loan(comm.clone())), comm.clone(), result.clone());
+            let future = Box::pin(async move {
+                let output = future.await;
+                if lender.lent.load(Ordering::Acquire) {
+                    lender
+                        .pe()
+                        .fail(&format!("the pending collective at {} has kept its communicator", site.at));
+                }
+                *slot.lock() = Some(output);
+                // Pairs with the Acquire in `finish_pending`.
+                lender.busy.store(false, Ordering::Release);
+            });
+            comm.busy.store(true, Ordering::Relaxed);
+            comm.pe().spawn(Task { collective: comm.clone(), site, future });
+        });
+        Pending { comm, result }
     }
 }
 
-impl Link {
+impl Communicator {
     /// Waits until the team has no pending collective.
     #[inline(always)]
     pub(super) fn finish_pending(&self) {
         #[cold]
-        fn wait(link: &Link) {
-            link.pe().wait(Awaited::Collective(link), || (!link.busy.load(Ordering::Acquire)).then_some(()));
+        fn wait(comm: &Communicator) {
+            comm.pe().wait(Awaited::Collective(comm), || (!comm.busy.load(Ordering::Acquire)).then_some(()));
         }
         if self.busy.load(Ordering::Acquire) {
             wait(self);
@@ -127,16 +97,16 @@ impl Link {
 /// ```
 #[must_use = "the collective goes on, but only `wait` shows that it is over"]
 pub struct Pending<T> {
-    pub(super) link: Arc<Link>,
+    pub(super) comm: Arc<Communicator>,
     pub(super) result: Arc<Mutex<Option<T>>>,
 }
 
 impl<T> Pending<T> {
     /// Waits until the collective is complete on this PE.
     pub fn wait(self) -> T {
-        let pe = self.link.pe();
-        pe.wait(Awaited::Collective(&self.link), || {
-            pe.deferred.advance();
+        let pe = self.comm.pe();
+        pe.wait(Awaited::Collective(&*self.comm), || {
+            pe.advance_tasks();
             self.result.lock().take()
         })
     }
@@ -144,8 +114,10 @@ impl<T> Pending<T> {
     /// Advances the collective, and says whether [`wait`](Self::wait) would return at once.
     #[track_caller]
     pub fn is_complete(&self) -> bool {
-        self.link.pe().make_progress(Site::here("is_complete"));
-        self.result.lock().is_some()
+        let steps = self.comm.steps();
+        // A collective that has advanced is no stall.
+        let has_moved = || (self.result.lock().is_some() || self.comm.steps() != steps).then_some(());
+        self.comm.pe().test(Site::here("is_complete"), has_moved).is_some() && self.result.lock().is_some()
     }
 }
 

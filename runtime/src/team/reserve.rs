@@ -3,21 +3,21 @@
 //! Members of overlapping teams have different free lists. Each proposes its lowest fit, and all try again from the
 //! highest proposal until they meet. Any member's failure is passed to all in the same messages.
 
-use super::link::Link;
+use super::communicator::Communicator;
 use crate::error::{Error, MemoryLimit, Result};
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::heap::Shortage;
 use crate::memory::segments::HUGE_PAGE;
 use crate::memory::{Place, available, map};
-use crate::pe::Site;
-use crate::pe::reclaim::{Extent, TRAILER};
+use crate::site::Site;
+use crate::team::reclaim::{Extent, TRAILER};
 use std::ops::Range;
 
 /// Ids below this are those of the teams that exist from the start.
 const FIRST_ID: u64 = 1 << 32;
 
 /// What the members want. All but `bytes` give the same.
-pub(super) struct Request<'a> {
+pub(crate) struct Reservation<'a> {
     /// The bytes that a member needs.
     pub bytes: &'a dyn Fn(usize) -> usize,
     /// The most that any does.
@@ -29,9 +29,9 @@ pub(super) struct Request<'a> {
     pub ids: u64,
 }
 
-impl Link {
+impl Communicator {
     /// Part of a collective. Gives zeroed memory, and the first id.
-    pub(super) fn reserve(&self, site: Site, request: &Request<'_>) -> Result<(Extent, u64)> {
+    pub(crate) fn reserve(&self, site: Site, request: &Reservation<'_>) -> Result<(Extent, u64)> {
         let pe = self.pe();
         pe.announce_retired(site);
         self.synchronise_now();
@@ -58,7 +58,7 @@ impl Link {
     }
 
     /// Finds offsets that are free on every member. No member has taken any pages yet.
-    fn place(&self, request: &Request<'_>, charge: Result<(), Shortage>) -> Result<Range<usize>> {
+    fn place(&self, request: &Reservation<'_>, charge: Result<(), Shortage>) -> Result<Range<usize>> {
         let pe = self.pe();
         let len = request
             .longest
@@ -86,8 +86,8 @@ impl Link {
     }
 
     /// Whether this host has the memory for all its members.
-    fn check_room(&self, request: &Request<'_>) -> Result<(), Shortage> {
-        let host = |rank: usize| self.pe().seats[self.world_rank(rank)].host;
+    fn check_room(&self, request: &Reservation<'_>) -> Result<(), Shortage> {
+        let host = |rank: usize| self.pe().placements[self.world_rank(rank)].host;
         let here = (0..self.size()).filter(|&rank| host(rank) == host(self.rank()));
         let requested = here.map(|rank| (request.bytes)(rank) as u64).fold(0, u64::saturating_add);
         let room = available::room();
@@ -97,7 +97,7 @@ impl Link {
     fn commit(&self, site: Site, range: Range<usize>) -> Result<(), Shortage> {
         let pe = self.pe();
         pe.heap.lock().commit(&pe.segments, range.clone())?;
-        match pe.home(site).is_none_or(|home| home.expose(range.clone())) {
+        match pe.all_contexts(site).next().is_none_or(|home| home.expose(range.clone())) {
             true => Ok(()),
             false => Err(Shortage::new(range.len() as u64, 0, MemoryLimit::Registration)),
         }

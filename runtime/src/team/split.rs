@@ -1,22 +1,22 @@
 //! Making teams from teams.
 
 use super::Team;
-use super::link::{BOARD_BYTES, LAST_TAGS, Link};
+use super::communicator::{Communicator, LAST_TAGS, SYNC_BYTES};
 use super::members::Members;
-use super::reserve::Request;
+use super::reserve::Reservation;
 use crate::call;
 use crate::error::Result;
 use crate::memory::Place;
-use crate::pe::Site;
-use crate::pe::reclaim::{Block, Extent};
+use crate::site::Site;
+use crate::team::reclaim::{Block, Extent};
 use std::ops::Range;
 
-impl Link {
+impl Communicator {
     /// Part of a collective. Each member gives the ranks of its new team, in order, or none.
     fn form(&self, site: Site, ranks: &[usize]) -> Result<Option<Team>> {
         let ids = self.size() as u64;
         let request =
-            Request { bytes: &|_| BOARD_BYTES, longest: BOARD_BYTES, align: 128, capped: false, ids };
+            Reservation { bytes: &|_| SYNC_BYTES, longest: SYNC_BYTES, align: 128, capped: false, ids };
         let (extent, first_id) = self.reserve(site, &request)?;
         let pe = &self.members.pe;
         let Some(&first) = ranks.first() else {
@@ -26,10 +26,17 @@ impl Link {
         let members =
             Members::new(pe, first_id + first as u64, ranks.iter().map(|&r| self.members.world[r]).collect());
         let extent = Extent { members: members.world.clone(), team: Some(members.id), ..extent };
-        let link = Link::new(members, extent.range.start, Some(Block { pe: pe.clone(), extent }));
-        *link.history.last_tags.lock() =
-            Some(Place { pe: link.world_rank(0), offset: link.board + LAST_TAGS });
-        Ok(Some(Team::new(link)))
+        let origin =
+            (members.world.clone(), self.history.foreign(self.history.latest()).is_none().then_some(site.at));
+        let comm = Communicator::new(
+            members,
+            extent.range.start,
+            Some(Block { pe: pe.clone(), extent }),
+            Some(origin),
+        );
+        *comm.history.last_tags.lock() =
+            Some(Place { pe: comm.world_rank(0), offset: comm.lines + LAST_TAGS });
+        Ok(Some(Team::new(comm)))
     }
 
     fn form_with_all(&self, site: Site, ranks: impl Iterator<Item = usize>) -> Result<Team> {
@@ -57,23 +64,23 @@ impl Team {
     /// ```
     #[track_caller]
     pub fn split(&mut self, color: Option<u32>, key: i64) -> Result<Option<Team>> {
-        self.guarded_collective(call!("split(..)"), (), |link, site| {
-            let mut all = vec![[color.map_or(-1, i64::from), key]; link.size()];
-            link.block_on(link.all_gather(&mut all));
+        self.guarded_collective(call!("split(..)"), (), |comm, site| {
+            let mut all = vec![[color.map_or(-1, i64::from), key]; comm.size()];
+            comm.block_on(comm.all_gather(&mut all));
             let mut ranks: Vec<usize> =
                 (0..all.len()).filter(|&rank| Some(all[rank][0]) == color.map(i64::from)).collect();
             ranks.sort_by_key(|&rank| all[rank][1]);
-            link.form(site, &ranks)
+            comm.form(site, &ranks)
         })
     }
 
     /// Makes a team of the members on this PE's node, which reach each other through shared memory. Collective.
     #[track_caller]
     pub fn split_by_node(&mut self) -> Result<Team> {
-        self.guarded_collective(call!("split_by_node()"), (), |link, site| {
-            link.form_with_all(
+        self.guarded_collective(call!("split_by_node()"), (), |comm, site| {
+            comm.form_with_all(
                 site,
-                (0..link.size()).filter(|&rank| link.pe().neighbour(link.world_rank(rank)).is_some()),
+                (0..comm.size()).filter(|&rank| comm.pe().neighbour(comm.world_rank(rank)).is_some()),
             )
         })
     }
@@ -98,7 +105,7 @@ impl Team {
             ranks.clear();
         }
         let call = call!("split_strided({start}, {stride}, {size})", start, stride: u64::cast_signed, size);
-        self.guarded_collective(call, (), |link, site| link.form(site, &ranks))
+        self.guarded_collective(call, (), |comm, site| comm.form(site, &ranks))
     }
 
     /// Lays the members out in rows of `columns`, and gives the teams of this PE's row and of its column. The last
@@ -108,13 +115,13 @@ impl Team {
     #[track_caller]
     pub fn split_2d(&mut self, columns: usize) -> Result<(Team, Team)> {
         assert!(columns > 0, "a grid needs at least one column");
-        self.guarded_collective(call!("split_2d({columns})", columns), (), |link, site| {
-            let (rank, size) = (link.rank(), link.size());
+        self.guarded_collective(call!("split_2d({columns})", columns), (), |comm, site| {
+            let (rank, size) = (comm.rank(), comm.size());
             let first = rank - rank % columns;
             let row: Range<usize> = first..size.min(first.saturating_add(columns));
             Ok((
-                link.form_with_all(site, row)?,
-                link.form_with_all(site, (rank % columns..size).step_by(columns))?,
+                comm.form_with_all(site, row)?,
+                comm.form_with_all(site, (rank % columns..size).step_by(columns))?,
             ))
         })
     }

@@ -67,9 +67,9 @@ pub(super) fn run<T: Pod, R, const N: usize>(
     body: impl FnOnce(&mut Aggregator<'_, T>) -> R,
 ) -> R {
     const { assert!(matches!(size_of::<T>(), 1..=4096), "an aggregator's items have 1 to 4096 bytes") };
-    support::collective(team, call, |link| {
+    support::collective(team, call, |comm| {
         let mut aggregator =
-            Aggregator(Engine::new(link, Grid::new(route, link.rank(), link.size()), &mut handler));
+            Aggregator(Engine::new(comm, Grid::new(route, comm.rank(), comm.size()), &mut handler));
         let result = body(&mut aggregator);
         aggregator.0.finish();
         result
@@ -115,12 +115,13 @@ impl<T: Pod> Aggregator<'_, T> {
 
     /// Runs the handler on what has come, without waiting. A body that computes for long between pushes calls it, so
     /// as not to hold up the others.
+    #[track_caller]
     pub fn poll(&mut self) {
-        self.0.poll();
+        self.0.test();
     }
 
-    /// Gives `work` the items of one load in place of the handler, or none if none has come, and lets it push as many
-    /// as a load holds. Then it waits until there is room for that again, and only while it waits does the handler run.
+    /// Gives `work` the items of one batch in place of the handler, or none if none has come, and lets it push as many
+    /// as a batch holds. Then it waits until there is room for that again, and only while it waits does the handler run.
     #[inline]
     pub(super) fn take_turn(&mut self, work: impl FnOnce(&[T], Outbox<'_, T>)) {
         self.0.take_turn(|items, buffers| work(items, Outbox(buffers)));
@@ -131,12 +132,12 @@ impl<T: Pod> Aggregator<'_, T> {
 pub(super) struct Outbox<'a, T>(&'a mut Buffers<T>);
 
 impl<T: Pod> Outbox<'_, T> {
-    /// How many items a load holds.
-    pub fn load_len(&self) -> usize {
-        self.0.load_len()
+    /// How many items a batch holds.
+    pub fn batch_len(&self) -> usize {
+        self.0.batch_len()
     }
 
-    /// If items go directly, the loads that are being filled, by rank.
+    /// If items go directly, the batches that are being filled, by rank.
     #[inline(always)]
     pub fn lanes(&mut self) -> Option<&mut Lanes<T>> {
         (self.0.grid.hops == 1).then_some(&mut self.0.stages[0].items)

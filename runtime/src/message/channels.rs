@@ -1,0 +1,185 @@
+//! The messages of collectives, which wait at the receiver until it takes them.
+//!
+//! A team has a few *channels* from each member to each other, made on first use. A channel keeps its messages in
+//! order, and its credit bounds how many wait. The receiver names the sender that it wants to hear, except on the
+//! *any-source* channels, where it takes the messages of one collective call as they have come.
+
+use super::credit::Credit;
+use super::{Fault, Handler, Message, Messenger};
+use crate::hash::Table;
+use crate::memory::racy::Source;
+use crate::sync::Mutex;
+use crate::wire::Unpack;
+use std::collections::VecDeque;
+
+/// The longest body of a message on a channel.
+pub const MAX_BODY: usize = 63 * 256;
+/// The channels below this are the any-source ones.
+pub const LABELS: u8 = 16;
+/// The channel for data, and those on which a receiver asks for a long message and hears that it has been written.
+pub(crate) const DATA: u8 = LABELS;
+pub(super) const READY: u8 = LABELS + 1;
+pub(super) const WRITTEN: u8 = LABELS + 2;
+/// A message starts with its team, its tag, and a word that holds the credit that it returns and its channel.
+type Head = [u64; 3];
+const HEAD: usize = size_of::<Head>();
+
+/// In bytes. A member may hear from all others at once on an any-source channel, so those hold less.
+fn window(channel: u8) -> u64 {
+    if channel < LABELS { 64 << 10 } else { 256 << 10 }
+}
+
+/// So a sender is never more than 64 messages ahead.
+fn cost(len: usize) -> u64 {
+    len.max(4096) as u64
+}
+
+/// Where a message belongs, and the PE at its other end.
+#[derive(Clone, Copy)]
+pub(crate) struct Envelope {
+    pub team: u64,
+    /// The running tag of the team's calls.
+    pub tag: u64,
+    pub channel: u8,
+    pub pe: usize,
+}
+
+impl Envelope {
+    fn read([team, tag, last]: Head, pe: usize) -> (Self, u64) {
+        (Self { team, tag, channel: last as u8, pe }, last >> 8)
+    }
+
+    fn head(self, credit: Credit) -> Head {
+        [self.team, self.tag, credit.consumed << 8 | u64::from(self.channel)]
+    }
+
+    /// Names the queue in which it waits.
+    fn queue(self) -> (u8, u64) {
+        if self.channel < LABELS { (0, self.tag) } else { (self.channel, self.pe as u64) }
+    }
+}
+
+/// A message with its head.
+type Queued = (Envelope, Vec<u8>);
+
+#[derive(Default)]
+struct Mailbox {
+    credit: Table<(u8, usize), Credit>,
+    /// Messages that have come and not been taken. No queue is empty.
+    queues: Table<(u8, u64), VecDeque<Queued>>,
+}
+
+/// By team.
+#[derive(Default)]
+pub(crate) struct Channels(Mutex<Table<u64, Mailbox>>);
+
+impl Channels {
+    fn credit<R>(&self, envelope: Envelope, step: impl FnOnce(&mut Credit) -> R) -> R {
+        step(
+            self.0
+                .lock()
+                .entry(envelope.team)
+                .or_default()
+                .credit
+                .entry((envelope.channel, envelope.pe))
+                .or_default(),
+        )
+    }
+
+    pub(super) fn file(&self, message: Message<'_>, has_body: bool) -> Result<(), Fault> {
+        let head = (&*message.body).unpack().ok_or(Fault::Damaged)?;
+        let ((envelope, consumed), mut teams) = (Envelope::read(head, message.from.pe()), self.0.lock());
+        // Credit may come after the team has been forgotten.
+        let credit = teams
+            .get_mut(&envelope.team)
+            .and_then(|team| team.credit.get_mut(&(envelope.channel, envelope.pe)));
+        credit.into_iter().for_each(|credit| credit.take_report(consumed));
+        if has_body {
+            let queue = teams.entry(envelope.team).or_default().queues.entry(envelope.queue()).or_default();
+            queue.push_back((envelope, message.body.into_owned()));
+        }
+        Ok(())
+    }
+
+    fn dequeue(&self, wanted: Envelope, accepts: impl Fn(Envelope) -> bool) -> Option<Queued> {
+        let mut teams = self.0.lock();
+        let queues = &mut teams.get_mut(&wanted.team)?.queues;
+        let queue = queues.get_mut(&wanted.queue())?;
+        let found = queue.remove(queue.iter().position(|message| accepts(message.0))?);
+        if queue.is_empty() {
+            queues.remove(&wanted.queue());
+        }
+        found
+    }
+
+    /// Drops the channels of a team that every member has dropped.
+    pub fn forget(&self, team: u64) {
+        self.0.lock().remove(&team);
+    }
+}
+
+impl Messenger {
+    /// Sends on a channel. `false` if there is no credit or no room. One thread at a time may use a team's channels.
+    pub fn try_send_on(&self, envelope: Envelope, body: Source<'_>) -> bool {
+        assert!(body.len() <= MAX_BODY);
+        let (cost, credit) = (cost(body.len()), self.channels.credit(envelope, |credit| *credit));
+        let sent = credit.allows(cost, window(envelope.channel))
+            && self.try_send(envelope.pe, Handler::Channel, [Source::of(&envelope.head(credit)), body]);
+        match sent {
+            true => self
+                .channels
+                .credit(envelope, |now| (now.spent, now.reported) = (now.spent + cost, credit.consumed)),
+            // Credit may be in the ring, or the target may be waiting for room there in turn.
+            false => _ = self.poll_node(true),
+        }
+        sent
+    }
+
+    /// Gives `take` the next message of `wanted`'s queue that is on one of `channels`, a bit for each, if one has come.
+    /// `take` may not use the channels.
+    pub fn try_take<R>(
+        &self,
+        wanted: Envelope,
+        channels: u32,
+        take: impl FnOnce(Envelope, Source<'_>) -> R,
+    ) -> Option<R> {
+        let accepts = |its: Envelope| {
+            its.team == wanted.team
+                && its.queue() == wanted.queue()
+                && channels.checked_shr(its.channel.into()).unwrap_or(0) & 1 == 1
+        };
+        let (mut take, mut taken, mut queued) = (Some(take), None, None);
+        let mut consume = |envelope: Envelope, returned: u64, body: Source<'_>| {
+            taken = take.take().map(|take| (envelope, returned, body.len(), take(envelope, body)));
+        };
+        let mut dequeue = || {
+            queued = self.channels.dequeue(wanted, accepts);
+            queued.is_some()
+        };
+        // The message that is wanted goes straight from the ring to its place.
+        let intercept = |from: usize, handler: usize, message: Source<'_>| {
+            handler == Handler::Channel as usize && {
+                let (envelope, returned) = Envelope::read(message.slice(0..HEAD).read(), from);
+                accepts(envelope)
+                    .then(|| consume(envelope, returned, message.slice(HEAD..message.len())))
+                    .is_some()
+            }
+        };
+        _ = if self.has_mail() { self.read_ring(dequeue, intercept) } else { dequeue() };
+        queued.into_iter().for_each(|(envelope, bytes)| consume(envelope, 0, Source::new(&bytes[HEAD..])));
+
+        let (envelope, returned, len, result) = taken?;
+        let report = self.channels.credit(envelope, |credit| {
+            credit.take_report(returned);
+            credit.consumed += cost(len);
+            credit.is_due(window(envelope.channel)).then(|| {
+                credit.reported = credit.consumed;
+                envelope.head(*credit)
+            })
+        });
+        report.inspect(|head| {
+            self.send(envelope.pe, Handler::Credit, [Source::of(head), Source::new::<u8>(&[])])
+        });
+        Some(result)
+    }
+}

@@ -1,0 +1,246 @@
+//! Starting operations on an endpoint in the right order, and finding out that they are complete.
+//!
+//! An operation is a *record* in the stream toward its target, or is *direct*: a write, read or atomic of the network.
+//! Records keep their order. Any other two on the same bytes, or on two sides of a fence, are ordered by having the
+//! later one wait. Records that fetch nothing are acknowledged together, and only on request or with other traffic.
+//!
+//! The contexts that share an endpoint have a bit each, so that none waits for what only the others have started.
+#![allow(unsafe_code)]
+
+use super::outstanding::{Access, EndsWhen, Outstanding, overlap};
+use super::stream::{Peer, PeerStream, Unsettled};
+use super::{Handler, Streams};
+use crate::error::Result;
+use crate::memory::racy::Sink;
+use crate::transport::{Operation, Remote};
+use std::ops::Range;
+
+pub(crate) const EVERY_CONTEXT: u64 = u64::MAX;
+/// The most requests that await their replies. It bounds what a target holds for a peer that is slow to take them.
+const MAX_REQUESTS: usize = 1024;
+/// A fence that leaves more than this outstanding asks for acknowledgements, which keeps the searches short.
+const MAX_FENCED: usize = 128;
+
+/// The operations of `contexts` with tickets below `end` must take effect before their later writes.
+#[derive(Clone, Copy)]
+pub(super) struct Fence {
+    contexts: u64,
+    end: u64,
+    /// Whether that includes writes to other PEs than their own target.
+    across: bool,
+}
+
+impl Access {
+    /// Makes this one of the operations that the acknowledgement of the open batch completes.
+    #[inline(always)]
+    fn add_to(&self, stream: &mut PeerStream) {
+        let (Self { range, context, .. }, batch) = (self, stream.open_number());
+        let all = stream.unsettled.get_or_insert(Unsettled { range: range.clone(), contexts: 0, batch });
+        let range = all.range.start.min(range.start)..all.range.end.max(range.end);
+        *all = Unsettled { range, contexts: all.contexts | context, batch };
+    }
+}
+
+impl Streams {
+    /// As `record`, if that only takes adding `len` bytes to a batch that is being held. Gives the batch to add them to.
+    #[inline(always)]
+    pub fn append(&mut self, access: &Access, len: usize) -> Option<&mut Vec<u8>> {
+        let is_fenced =
+            self.after_fence & access.context != 0 || self.fences.iter().any(|fence| fence.across);
+        let stream = self.streams.get_mut(&Peer::home(access.pe))?;
+        (!is_fenced && stream.direct == 0 && stream.is_listed && stream.extend(Handler::Rma, len).is_some())
+            .then_some(())?;
+        access.add_to(stream);
+        stream.extend(Handler::Rma, len)
+    }
+
+    /// Holds a record of at most `len` bytes, which `write` appends given its ticket. Gives the tickets to wait for if
+    /// there is a `reply`, or `None` if it cannot go yet. The first write after a fence is not held.
+    ///
+    /// # Safety
+    /// `reply` stays valid until its ticket is gone or the endpoint is closed.
+    pub unsafe fn record(
+        &mut self,
+        access: &Access,
+        len: usize,
+        reply: Option<Sink<'_>>,
+        write: impl FnOnce(&mut Vec<u8>, u64),
+    ) -> Result<Option<Range<u64>>> {
+        let peer = Peer::home(access.pe);
+        if reply.is_some() && self.replies.len() >= MAX_REQUESTS
+            || !self.has_room(peer)?
+            || self.must_wait(access, true)?
+        {
+            return Ok(None);
+        }
+        let ticket = self.outstanding.next();
+        self.hold(peer, Handler::Rma, len, true, |batch| write(batch, ticket))?;
+        match reply {
+            Some(sink) => {
+                // SAFETY: the caller's promise.
+                self.replies.insert(ticket, unsafe { sink.unbound() });
+                self.outstanding.add(Outstanding {
+                    access: access.clone(),
+                    borrows: true,
+                    ends_when: EndsWhen::Answered,
+                });
+            }
+            None => self.leave_unsettled(access)?,
+        }
+        if access.writes && self.after_fence & access.context != 0 {
+            self.after_fence &= !access.context;
+            self.flush()?;
+        }
+        Ok(Some(ticket..self.outstanding.next()))
+    }
+
+    /// Starts a direct operation, and gives its ticket. `ordered` is the network's trait.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::post`](crate::transport::Endpoint::post).
+    pub unsafe fn post(
+        &mut self,
+        access: &Access,
+        at: Remote,
+        operation: Operation<'_>,
+        ordered: bool,
+    ) -> Result<Option<u64>> {
+        let address = self.stream(Peer::home(access.pe))?.address.expect("a home endpoint has an address");
+        if access.context != 0 && self.must_wait(access, false)? {
+            return Ok(None);
+        }
+        let ticket = self.outstanding.next();
+        // SAFETY: the caller's promise.
+        if !unsafe { self.endpoint.post(address, at, operation, ticket) }? {
+            return Ok(None);
+        }
+        if ordered && self.stream(Peer::home(access.pe))?.credit.spent == 0 {
+            // Only a message tells the two ends that they are connected.
+            self.stream(Peer::home(access.pe))?.request_acknowledgement(1);
+            self.mark_due(Peer::home(access.pe));
+        }
+        let ends_when = if ordered && access.writes { EndsWhen::Sent } else { EndsWhen::Complete };
+        self.outstanding.add(Outstanding { access: access.clone(), borrows: operation.borrows(), ends_when });
+        match ends_when {
+            EndsWhen::Complete => self.stream(Peer::home(access.pe))?.direct += 1,
+            _ if access.context != 0 => self.leave_unsettled(access)?,
+            _ => {}
+        }
+        Ok(Some(ticket))
+    }
+
+    fn leave_unsettled(&mut self, access: &Access) -> Result<()> {
+        let stream = self.stream(Peer::home(access.pe))?;
+        access.add_to(stream);
+        if !std::mem::replace(&mut stream.is_listed, true) {
+            self.unsettled.push(access.pe);
+        }
+        Ok(())
+    }
+
+    /// Whether an earlier operation is in the way. If so, it has been asked to complete.
+    fn must_wait(&mut self, access: &Access, in_stream: bool) -> Result<bool> {
+        let Access { pe, ref range, writes, context } = *access;
+        let stream = self.stream(Peer::home(pe))?;
+        let meets_records = !in_stream
+            && stream
+                .unsettled
+                .as_ref()
+                .is_some_and(|all| all.contexts & context != 0 && overlap(&all.range, range));
+        let may_conflict = !in_stream || stream.direct > 0;
+        if meets_records || may_conflict && self.outstanding.conflict(access, in_stream) {
+            return self.settle(context, Some(pe)).map(|_| true);
+        }
+        self.drop_passed_fences();
+        let holds_back = |fence: &&Fence| {
+            let may_be_overtaken = |old: &Outstanding| {
+                old.is_of(fence.contexts, (!fence.across).then_some(pe)) && !old.precedes(pe, in_stream)
+            };
+            fence.contexts & context != 0 && self.outstanding.among(0..fence.end).any(may_be_overtaken)
+        };
+        let Some(&fence) = self.fences.iter().filter(|_| writes).find(holds_back) else { return Ok(false) };
+        self.request(fence.contexts, (!fence.across).then_some(pe), fence.end).map(|()| true)
+    }
+
+    fn drop_passed_fences(&mut self) {
+        self.fences
+            .retain(|fence| self.outstanding.among(0..fence.end).any(|old| old.is_of(fence.contexts, None)));
+    }
+
+    /// Gives a ticket to the unsettled operations of `contexts` toward `only`, or toward all. Gives the next ticket.
+    fn number(&mut self, contexts: u64, only: Option<usize>) -> u64 {
+        self.unsettled.retain(|&pe| {
+            let stream = self.streams.get_mut(&Peer::home(pe)).expect("a stream that is listed exists");
+            let is_wanted =
+                |all: &mut Unsettled| all.contexts & contexts != 0 && only.is_none_or(|only| only == pe);
+            if let Some(Unsettled { range, contexts, batch }) = stream.unsettled.take_if(is_wanted) {
+                let access = Access { pe, range, writes: true, context: contexts };
+                self.outstanding.add(Outstanding {
+                    access,
+                    borrows: false,
+                    ends_when: EndsWhen::Acknowledged(batch),
+                });
+                stream.settling += 1;
+            }
+            stream.is_listed = stream.unsettled.is_some();
+            stream.is_listed
+        });
+        self.outstanding.next()
+    }
+
+    /// Asks for the acknowledgements that such operations with tickets below `end` wait for, and sends what is held.
+    fn request(&mut self, contexts: u64, only: Option<usize>, end: u64) -> Result<()> {
+        let ours = self.outstanding.among(0..end).filter(|old| old.is_of(contexts, only));
+        let batches = ours.filter_map(|old| {
+            if let EndsWhen::Acknowledged(batch) = old.ends_when {
+                Some((Peer::home(old.access.pe), batch))
+            } else {
+                None
+            }
+        });
+        for (peer, batch) in batches.collect::<Vec<_>>() {
+            self.stream(peer)?.request_acknowledgement(batch);
+            self.mark_due(peer);
+        }
+        self.flush()
+    }
+
+    /// Starts completing all that `contexts` have toward `only`, or toward all. Gives the end of their tickets.
+    pub fn settle(&mut self, contexts: u64, only: Option<usize>) -> Result<u64> {
+        let end = self.number(contexts, only);
+        self.request(contexts, only, end).map(|()| end)
+    }
+
+    /// Orders the operations of `contexts` before their later writes: to the same PE, or if `across` to any. It sends
+    /// nothing. `true` if any is incomplete.
+    pub fn fence(&mut self, contexts: u64, across: bool) -> Result<bool> {
+        let end = self.number(contexts, None);
+        self.fences.retain(|fence| (fence.contexts, fence.across) != (contexts, across));
+        self.fences.push(Fence { contexts, end, across });
+        self.after_fence |= contexts;
+        self.drop_passed_fences();
+        if self.outstanding.len() > MAX_FENCED {
+            self.request(contexts, None, end)?;
+        }
+        Ok(self.fences.iter().any(|fence| fence.contexts == contexts))
+    }
+
+    /// Starts completing what the fences of `contexts` put before a write to any PE. Gives the end of its tickets, if
+    /// anything is left.
+    pub fn settle_fences(&mut self, contexts: u64) -> Result<Option<u64>> {
+        self.drop_passed_fences();
+        let fences = self.fences.iter().filter(|fence| fence.across && fence.contexts & contexts != 0);
+        let Some(end) = fences.map(|fence| fence.end).max() else { return Ok(None) };
+        self.request(contexts, None, end).map(|()| Some(end))
+    }
+
+    /// Whether a fence of all contexts at once may be incomplete.
+    pub fn has_common_fence(&self) -> bool {
+        self.fences.iter().any(|fence| fence.contexts == EVERY_CONTEXT)
+    }
+
+    /// The operations with these tickets that have not ended.
+    pub fn among(&self, tickets: Range<u64>) -> impl Iterator<Item = &Outstanding> {
+        self.outstanding.among(tickets)
+    }
+}

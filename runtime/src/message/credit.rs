@@ -1,0 +1,30 @@
+//! The one kind of flow control, for batches on the network and for the channels of teams.
+//!
+//! A sender may be ahead of what its receiver has consumed by a *window*. The receiver reports its total with whatever
+//! it sends back, or in a message of its own once half the window is unreported. The counts only rise, so a report may
+//! be late or repeated. Nothing costs more than half the window, so a sender that is blocked always gets a report.
+
+/// Both directions between this PE and one peer.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Credit {
+    /// What we have sent, and how much of it the peer has consumed as far as we know.
+    pub spent: u64,
+    pub returned: u64,
+    /// What we have consumed, and how much of it we have reported.
+    pub consumed: u64,
+    pub reported: u64,
+}
+
+impl Credit {
+    pub fn allows(self, cost: u64, window: u64) -> bool {
+        self.spent + cost <= self.returned + window
+    }
+
+    pub fn is_due(self, window: u64) -> bool {
+        self.consumed >= self.reported + window / 2
+    }
+
+    pub fn take_report(&mut self, consumed: u64) {
+        self.returned = self.returned.max(consumed);
+    }
+}

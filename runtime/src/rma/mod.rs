@@ -1,0 +1,145 @@
+//! Operations on any PE's memory: by the CPU on this node, and through the calling thread's context beyond it.
+//!
+//! Rust's views and the C library try the [inlined path](inline) first, and come here when that is closed.
+
+pub(crate) mod copy;
+mod in_flight;
+pub(crate) mod inline;
+pub(crate) mod lock;
+mod network;
+mod ordering;
+mod records;
+pub(crate) mod regions;
+
+pub(crate) use in_flight::InFlight;
+pub(crate) use network::{ContextRef, cover};
+
+use crate::local::layer_above;
+use crate::memory::Place;
+use crate::memory::atomic::Atomic;
+use crate::memory::racy::{Sink, Source};
+use crate::message::Handler;
+use crate::observe::{Action, Observed, Observer, Observers};
+use crate::progress::{Awaited, Progress};
+use crate::site::Site;
+use crate::transport::{Operation, word};
+use std::sync::atomic::{Ordering, fence};
+
+pub(crate) struct Rma {
+    progress: Progress,
+    pub copier: copy::Copier,
+    inline: inline::Switch,
+    pub observers: Observers,
+}
+
+layer_above!(Rma, progress: Progress);
+
+impl Rma {
+    pub fn new(progress: Progress, copier: copy::Copier) -> Self {
+        progress.register(Handler::Rma, records::apply);
+        Self { progress, copier, inline: Default::default(), observers: Default::default() }
+    }
+
+    /// Repeats `ready` until it gives something, and meanwhile helps with the node's large copies.
+    #[inline(always)]
+    pub fn wait<R>(&self, awaited: Awaited<'_>, ready: impl FnMut() -> Option<R>) -> R {
+        self.wait_helping(awaited, ready, || self.help_with_copies())
+    }
+
+    /// Whether the CPU may do atomics on this node's memory. If not, all go through the network adapter.
+    #[inline]
+    pub fn has_cpu_atomics(&self) -> bool {
+        self.net.as_ref().is_none_or(|net| net.traits.cpu_atomics)
+    }
+
+    pub fn change_observers(&self, change: impl FnOnce(&mut Vec<Observer>)) {
+        self.observers.change(change);
+        self.refresh_tables();
+    }
+
+    /// Tells whoever listens of an operation. Every call here does, so only a caller of `nearby` needs this.
+    #[inline(always)]
+    pub fn observe(&self, site: Site, at: Place, operation: Operation<'_>) {
+        if self.observers.any() {
+            let action = match operation {
+                Operation::Write(_) => Action::Put,
+                Operation::Read(_) => Action::Get,
+                Operation::Atomic(..) => Action::Atomic,
+            };
+            self.observers.tell(
+                self,
+                Observed { site, action, pe: at.pe, range: at.offset..at.offset + operation.len() },
+            );
+        }
+    }
+
+    /// The `len` bytes at `at`, if they are on this node. Unless it says that it `writes`, the caller only reads them.
+    #[inline(always)]
+    pub fn nearby(&self, at: Place, len: usize, writes: bool) -> Option<Sink<'_>> {
+        if self.finished.load(Ordering::Relaxed) && at.pe != self.rank {
+            self.ended();
+        }
+        let index = self.neighbour(at.pe)?;
+        if writes {
+            self.obey_fence();
+        }
+        Some(self.segments.bytes(index, at.offset, len))
+    }
+
+    /// Observes `operation`, and does it with the CPU if it can.
+    #[inline(always)]
+    pub fn try_nearby(&self, site: Site, at: Place, operation: Operation<'_>) -> bool {
+        self.observe(site, at, operation);
+        let Some(bytes) = self.nearby(at, operation.len(), operation.writes()) else {
+            return operation.len() == 0;
+        };
+        match operation {
+            Operation::Write(source) => self.copy(bytes, source),
+            Operation::Read(sink) => self.copy(sink, bytes.source()),
+            Operation::Atomic(..) if !self.has_cpu_atomics() && !self.finished.load(Ordering::Relaxed) => {
+                return false;
+            }
+            Operation::Atomic(atomic, old) => {
+                let found = atomic.apply(bytes);
+                old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
+            }
+        }
+        true
+    }
+
+    /// Does an operation, and returns once its buffer is free.
+    #[inline(always)]
+    pub fn run(&self, site: Site, at: Place, operation: Operation<'_>) {
+        if !self.try_nearby(site, at, operation) {
+            self.context(site).run(at, operation);
+        }
+    }
+
+    /// Does an atomic, and gives the old value.
+    pub fn fetch(&self, site: Site, at: Place, atomic: Atomic) -> u64 {
+        let mut old = 0u64;
+        self.run(site, at, Operation::Atomic(atomic, Some(Sink::of(&mut old).slice(0..atomic.kind.size()))));
+        // Pairs with the fence in the `quiet` before the write that was read.
+        fence(Ordering::Acquire);
+        old
+    }
+
+    /// Does an atomic that its target waits for. It is not held, and wakes the target.
+    #[inline]
+    pub fn signal(&self, site: Site, at: Place, atomic: Atomic) {
+        self.run(site, at, Operation::Atomic(atomic, None));
+        self.send_what_is_held();
+        self.neighbour(at.pe).into_iter().for_each(|index| self.wake(index));
+    }
+
+    /// Puts `data`, and applies `signal` on the same PE once that has arrived.
+    pub fn put_signal(&self, site: Site, at: Place, data: Source<'_>, word: Place, signal: Atomic) {
+        if !data.is_empty() && !self.try_nearby(site, at, Operation::Write(data)) {
+            self.observe(site, word, Operation::Atomic(signal, None));
+            return self.context(site).put_signal(at, data, word, signal);
+        }
+        // Pairs with the acquiring read of the signal.
+        fence(Ordering::Release);
+        self.signal(site, word, signal);
+    }
+}

@@ -1,0 +1,262 @@
+//! Operations on other nodes, which wait for room and for completion. No lock is held while they wait.
+//!
+//! Where the target's CPU would apply them anyway, short transfers and atomics go as [records](super::records). Those
+//! are held until the thread waits or tests for anything, until a batch is full, or for a millisecond. A signal and the
+//! first write after a fence leave at once, with all that is held.
+#![allow(unsafe_code)]
+
+use super::{Rma, records};
+use crate::error::Result;
+use crate::memory::Place;
+use crate::memory::atomic::{Atomic, Op};
+use crate::memory::racy::{Sink, Source};
+use crate::message::{Access, Net, SharedEndpoint, Streams};
+use crate::progress::{Awaited, Progress};
+use crate::site::Site;
+use crate::transport::{Operation, word};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A context, or several of one endpoint, in use by a call of the program's.
+#[derive(Clone, Copy)]
+pub(crate) struct ContextRef<'a> {
+    pub rma: &'a Rma,
+    pub net: &'a Net,
+    pub endpoint: &'a SharedEndpoint,
+    pub(super) bits: u64,
+    pub(super) site: Site,
+}
+
+/// Which of a context's operations are waited for.
+#[derive(Clone, Copy)]
+enum Relevant {
+    Borrowing,
+    Toward(Option<usize>),
+}
+
+/// A range that covers two ranges of tickets.
+pub(crate) fn cover(a: Range<u64>, b: Range<u64>) -> Range<u64> {
+    match (a.is_empty(), b.is_empty()) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a.start.min(b.start)..a.end.max(b.end),
+    }
+}
+
+impl ContextRef<'_> {
+    /// Runs `step` on the endpoint. `None` if the job has ended.
+    #[inline(always)]
+    pub(super) fn with<R>(self, step: impl FnOnce(&mut Streams) -> Result<R>) -> Option<R> {
+        let result = self.rma.with(self.endpoint, step);
+        if self.endpoint.holding.load(Relaxed) {
+            self.rma.service.unpark();
+        }
+        result
+    }
+
+    /// Repeats `attempt` until it succeeds, making progress in between.
+    #[inline(always)]
+    fn retry<R>(self, pe: usize, mut attempt: impl FnMut(&mut Streams) -> Result<Option<R>>) -> R {
+        let mut step = || self.with(&mut attempt).unwrap_or_else(|| self.rma.ended());
+        step()
+            .unwrap_or_else(|| Progress::wait(self.rma, Awaited::Network(self.site, self.endpoint, pe), step))
+    }
+
+    #[inline(always)]
+    fn access(self, at: Place, operation: Operation<'_>) -> Access {
+        Access {
+            pe: at.pe,
+            range: at.offset..at.offset + operation.len(),
+            writes: operation.writes(),
+            context: self.bits,
+        }
+    }
+
+    #[inline(always)]
+    fn is_record(self, operation: Operation<'_>) -> bool {
+        self.net.traits.combines && operation.len() <= records::MAX_LEN
+    }
+
+    /// Adds an operation that fetches nothing to a batch that is being held, of which the service thread knows already.
+    #[inline(always)]
+    fn append(self, at: Place, operation: Operation<'_>) -> bool {
+        if !self.is_record(operation) || operation.borrows() {
+            return false;
+        }
+        let Some(streams) = &mut *self.endpoint.streams.lock() else { return false };
+        let Some(batch) = streams.append(&self.access(at, operation), records::len(operation)) else {
+            return false;
+        };
+        records::write(batch, at.offset, operation, 0);
+        true
+    }
+
+    /// Starts a put, a get or an atomic, in as many pieces as the network needs. Gives the pieces' tickets.
+    ///
+    /// # Safety
+    /// If the operation [borrows](Operation::borrows) a buffer, that stays valid until the tickets are
+    /// [finished](Self::finish).
+    #[inline(always)]
+    pub unsafe fn start(self, at: Place, operation: Operation<'_>) -> Range<u64> {
+        // SAFETY: the caller's promise.
+        if self.append(at, operation) { 0..0 } else { unsafe { self.start_slowly(at, operation) } }
+    }
+
+    /// # Safety
+    /// As for `start`.
+    #[inline(never)]
+    unsafe fn start_slowly(self, at: Place, operation: Operation<'_>) -> Range<u64> {
+        if self.is_record(operation) {
+            let (access, len) = (self.access(at, operation), records::len(operation));
+            let reply = match operation {
+                Operation::Write(_) => None,
+                Operation::Read(sink) => Some(sink),
+                Operation::Atomic(_, old) => old,
+            };
+            let write = |batch: &mut Vec<u8>, ticket| records::write(batch, at.offset, operation, ticket);
+            // SAFETY: the caller's promise.
+            return self.retry(at.pe, |streams| unsafe { streams.record(&access, len, reply, write) });
+        }
+        if let Operation::Atomic(atomic, old) = operation
+            && self.with(|streams| Ok(streams.endpoint.supports(atomic))) == Some(false)
+        {
+            let found = self.emulate(at, atomic);
+            old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
+            return 0..0;
+        }
+        let (mut done, mut tickets) = (0, 0..0);
+        while done < operation.len() {
+            let (here, traits) = (at.add(done), self.net.traits);
+            let (remote, reach) = self.locate(here);
+            let piece = operation.slice(done..operation.len().min(done + reach.min(traits.max_transfer)));
+            let access = self.access(here, piece);
+            // SAFETY: the caller's promise. A piece borrows only if the whole does.
+            let ticket =
+                self.retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.ordered) });
+            (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
+        }
+        if !operation.borrows() {
+            // The network may need polling to get it out, and the program may never call again.
+            self.rma.service.unpark();
+        }
+        tickets
+    }
+
+    /// Does by compare-and-swap what the network cannot do itself.
+    fn emulate(self, at: Place, atomic: Atomic) -> u64 {
+        let fetch = |atomic: Atomic| {
+            let mut old = 0u64;
+            self.run(at, Operation::Atomic(atomic, Some(Sink::of(&mut old).slice(0..atomic.kind.size()))));
+            old
+        };
+        let mut old = fetch(Atomic::new(Op::Load, atomic.kind, 0));
+        loop {
+            match fetch(Atomic::compare_swap(atomic.kind, old, atomic.result(old))) {
+                found if found == old => return old,
+                found => old = found,
+            }
+        }
+    }
+
+    /// Does an operation, and returns once its buffer is free.
+    #[inline(always)]
+    pub fn run(self, at: Place, operation: Operation<'_>) {
+        if !self.append(at, operation) {
+            self.run_then(at, operation, |_| ());
+        }
+    }
+
+    /// As `run`, and calls `then` with the tickets once the operation has started.
+    #[inline(never)]
+    fn run_then(self, at: Place, operation: Operation<'_>, then: impl FnOnce(Range<u64>)) {
+        let open = self.rma.without_unwinding(self.site, || {
+            // SAFETY: the tickets are finished before the buffer's borrow ends. Unwinding in between ends the job,
+            // unless the endpoint is closed already.
+            let tickets = unsafe { self.start_slowly(at, operation) };
+            then(tickets.clone());
+            !operation.borrows() || self.finish(tickets)
+        });
+        if !open {
+            self.rma.ended();
+        }
+    }
+
+    /// Puts `data`, and then applies `signal` on the same PE. Returns once `data` is free.
+    pub(super) fn put_signal(self, at: Place, data: Source<'_>, word: Place, signal: Atomic) {
+        self.run_then(at, Operation::Write(data), |tickets| {
+            if !(self.net.traits.ordered || self.is_record(Operation::Write(data))) {
+                self.complete(tickets, Some(at.pe));
+            }
+            self.run(word, Operation::Atomic(signal, None));
+            self.rma.flush(self.endpoint);
+        });
+    }
+
+    /// The target of an outstanding operation among `tickets` that is `relevant`. The outer `None` means that the job
+    /// has ended.
+    fn outstanding(self, tickets: Range<u64>, relevant: Relevant) -> Option<Option<usize>> {
+        self.rma.with(self.endpoint, |streams| {
+            let found = streams.among(tickets).find(|old| match relevant {
+                Relevant::Borrowing => old.borrows && old.is_of(self.bits, None),
+                Relevant::Toward(only) => old.is_of(self.bits, only),
+            });
+            Ok(found.map(|old| old.access.pe))
+        })
+    }
+
+    /// Waits until no `relevant` operation among `tickets` is outstanding. `false` if the job ended first.
+    fn await_all(self, tickets: Range<u64>, relevant: Relevant) -> bool {
+        let mut outstanding = self.outstanding(tickets.clone(), relevant);
+        while let Some(Some(pe)) = outstanding {
+            Progress::wait(self.rma, Awaited::Network(self.site, self.endpoint, pe), || {
+                outstanding = self.outstanding(tickets.clone(), relevant);
+                (outstanding != Some(Some(pe))).then_some(())
+            });
+        }
+        outstanding.is_some()
+    }
+
+    /// Waits until the operations with these tickets have let go of their buffers. `false` if that is because the job
+    /// has ended.
+    pub fn finish(self, tickets: Range<u64>) -> bool {
+        tickets.is_empty() || self.await_all(tickets, Relevant::Borrowing)
+    }
+
+    /// Whether `finish` would return at once.
+    pub fn is_finished(self, tickets: Range<u64>) -> bool {
+        self.outstanding(tickets, Relevant::Borrowing).flatten().is_none()
+    }
+
+    /// Starts completing everything that the context has toward `only`, or toward all. Gives the tickets to wait for.
+    pub fn settle(self, only: Option<usize>) -> Range<u64> {
+        0..self.with(|streams| streams.settle(self.bits, only)).unwrap_or_else(|| self.rma.ended())
+    }
+
+    /// Waits for tickets from `settle`.
+    fn complete(self, tickets: Range<u64>, only: Option<usize>) {
+        if !self.await_all(tickets, Relevant::Toward(only)) {
+            self.rma.ended();
+        }
+    }
+
+    /// Completes everything that the context has toward `only`, or toward all.
+    pub fn quiet(self, only: Option<usize>) {
+        self.complete(self.settle(only), only);
+    }
+
+    /// Whether `complete` would return at once.
+    pub fn is_complete(self, tickets: Range<u64>, only: Option<usize>) -> bool {
+        self.outstanding(tickets, Relevant::Toward(only)).flatten().is_none()
+    }
+
+    /// See [`Streams::fence`].
+    pub fn fence(self, across: bool) -> bool {
+        self.with(|streams| streams.fence(self.bits, across)) == Some(true)
+    }
+
+    pub(super) fn complete_fences(self) {
+        self.with(|streams| streams.settle_fences(self.bits))
+            .flatten()
+            .inspect(|&end| self.complete(0..end, None));
+    }
+}

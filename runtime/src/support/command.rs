@@ -1,0 +1,15 @@
+//! For the `pgas` command: launching, settings and the survey of the network.
+
+pub use crate::boot::Launcher;
+pub use crate::launch::Launch;
+pub use crate::settings::{CopyPolicy, MAX_LAUNCHED_PES, Settings, VARIABLES, Variable};
+pub use crate::transport::fabric::{Survey, survey};
+pub use crate::units::Bytes;
+pub use crate::whole_file::{check_writable, write_whole};
+
+use crate::Team;
+
+/// Makes this PE copy as if `PGAS_COPY` said `policy`.
+pub fn set_copy_policy(team: &Team, policy: CopyPolicy) {
+    *team.as_ref().0.pe.copier.policy.lock() = policy;
+}

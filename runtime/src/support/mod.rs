@@ -1,0 +1,10 @@
+//! What `pgas-collectives`, the macros and the `pgas` command build on. None of it is stable.
+
+mod arrays;
+mod command;
+mod logp;
+mod macros;
+mod teams;
+mod time;
+
+pub use {arrays::*, command::*, logp::*, macros::*, teams::*, time::*};

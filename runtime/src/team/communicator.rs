@@ -1,0 +1,335 @@
+//! How the members of a team talk during a collective: by flags within a group, and by messages between any two.
+//!
+//! A *group* is a run of consecutive ranks on one node, and its first member is its *leader*. Working within groups
+//! and then among leaders therefore keeps rank order, however the launcher has dealt the ranks.
+//!
+//! Collectives are written as `async` functions over these calls. A blocking one is polled by its caller, and a pending
+//! one by every wait of the PE. There are no wakers: whoever polls, polls again.
+//!
+//! Every flag and message carries the running tag, which a program can steer to any value. So a *guarded* call, one that
+//! hands out memory or a view of it, adds a *seal* to the tag: a keyed hash of that call alone.
+
+use super::Runtime;
+use super::members::Members;
+use super::sync_lines::{self, SyncLines};
+use crate::future::{poll_once, until};
+use crate::memory::racy::{Sink, Source};
+use crate::message::channels::{DATA, Envelope};
+use crate::message::rendezvous::Transferring;
+use crate::progress::Awaited;
+use crate::progress::Collective;
+use crate::team::history::{Call, History, Origin};
+use crate::team::reclaim::Block;
+use bytemuck::Pod;
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+/// The most bytes in a flag.
+pub const MAX_FLAG: usize = 8 * sync_lines::PAYLOAD;
+const LINES: usize = 32;
+/// Where the words of `count_senders` are, after the flags.
+pub(super) const COUNTERS: usize = 8 * sync_lines::LINE * LINES;
+/// Where the members compare their last tags, among the first member's lines. It is the last word of the counters' line.
+pub(super) const LAST_TAGS: usize = SYNC_BYTES - 8;
+/// The symmetric memory that a team needs.
+pub(super) const SYNC_BYTES: usize = COUNTERS + 8 * sync_lines::LINE;
+
+/// In place of the lines' offset: each member is a group of its own, so they talk by messages alone.
+pub(super) const NO_SYNC_LINES: usize = 0;
+
+/// One member's end of a team.
+///
+/// One collective uses it at a time. Its atomics are only there so that a pending one can move between threads.
+pub struct Communicator {
+    pub(crate) members: Arc<Members>,
+    pub(super) history: Arc<History>,
+    /// Where each group starts, and then the team's size.
+    bounds: Box<[usize]>,
+    /// This PE's group: its number, its ranks, and the position of each member's segment on the node.
+    own_group: usize,
+    group: Range<usize>,
+    segments: Box<[usize]>,
+    pub(super) lines: usize,
+    _block: Option<Block>,
+
+    /// The number of the current collective, and the tags of its messages and of its flags.
+    pub(super) call: AtomicU64,
+    pub(super) tag: AtomicU64,
+    flag_tag: AtomicU64,
+    /// Whether that is a pending one.
+    pub(super) busy: AtomicBool,
+    /// Whether a [`Loan`](super::pending::Loan) of this communicator exists.
+    pub(super) lent: AtomicBool,
+    flags: AtomicU64,
+    /// A flag that every member of the group is known to have set.
+    known: AtomicU64,
+    /// The PE that it last blocked on.
+    blocked_on: AtomicUsize,
+    steps: AtomicU64,
+    /// For the collectives: the code of an algorithm that a test or a benchmark has forced on the team, or 0.
+    pub forced: AtomicUsize,
+    /// For the collectives: the codes of the algorithms that they have chosen so far.
+    pub choices: OnceLock<Box<[AtomicU8]>>,
+}
+
+impl Communicator {
+    /// The sync lines are at offset `lines` on every member, and are zeroed.
+    pub(super) fn new(
+        members: Arc<Members>,
+        lines: usize,
+        block: Option<Block>,
+        origin: Option<Origin>,
+    ) -> Self {
+        let placement = |rank: usize| members.pe.placements[members.world[rank] as usize];
+        let starts_group = |&rank: &usize| {
+            rank == 0 || lines == NO_SYNC_LINES || placement(rank).node != placement(rank - 1).node
+        };
+        let bounds: Box<[usize]> = (0..members.size()).filter(starts_group).chain([members.size()]).collect();
+        let own_group = bounds.partition_point(|&start| start <= members.rank) - 1;
+        let group = bounds[own_group]..bounds[own_group + 1];
+        let new_history = || Arc::new(History::new(members.id, origin));
+        let history = members.pe.histories.lock().entry(members.id).or_insert_with(new_history).clone();
+        Self {
+            history,
+            segments: group.clone().map(|rank| placement(rank).index as usize).collect(),
+            blocked_on: members.pe.rank.into(),
+            members,
+            bounds,
+            own_group,
+            group,
+            lines,
+            _block: block,
+            call: 0.into(),
+            tag: 0.into(),
+            flag_tag: 0.into(),
+            busy: false.into(),
+            lent: false.into(),
+            flags: 0.into(),
+            known: 0.into(),
+            steps: 0.into(),
+            forced: 0.into(),
+            choices: OnceLock::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pe(&self) -> &Runtime {
+        &self.members.pe
+    }
+
+    /// This member's rank.
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.members.rank
+    }
+
+    /// The number of members.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.members.size()
+    }
+
+    /// The ranks of this member's group.
+    #[inline(always)]
+    pub fn group(&self) -> Range<usize> {
+        self.group.clone()
+    }
+
+    /// The number of groups.
+    #[inline(always)]
+    pub fn groups(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// The number of the group that holds `rank`.
+    #[inline]
+    pub fn group_of(&self, rank: usize) -> usize {
+        if self.group.contains(&rank) {
+            self.own_group
+        } else {
+            self.bounds.partition_point(|&start| start <= rank) - 1
+        }
+    }
+
+    /// The ranks of group number `index`.
+    #[inline]
+    pub fn ranks_of(&self, index: usize) -> Range<usize> {
+        self.bounds[index]..self.bounds[index + 1]
+    }
+
+    /// Makes `call` the current collective. Its `seal` is 0 unless it is guarded.
+    #[inline(always)]
+    pub(super) fn begin<const N: usize>(&self, call: Call<N>, seal: u64) {
+        self.history.record(call, seal);
+        self.set_tags(seal);
+        self.call.store(self.call.load(Relaxed) + 1, Relaxed);
+        self.pe().latest_team.store(self.members.id, Relaxed);
+    }
+
+    /// Puts `seal` on what is sent and expected from now on.
+    ///
+    /// Flags are matched by number, and unguarded calls can leave a group's counts apart, so that one step of a call
+    /// would pass for another. So a flag's seal depends on the count. The factor is odd, and so loses none of its bits.
+    #[inline(always)]
+    pub(super) fn set_tags(&self, seal: u64) {
+        let (running, factor) = (self.history.running(), 2 * self.flags.load(Relaxed) + 1);
+        self.tag.store(running.wrapping_add(seal), Relaxed);
+        self.flag_tag.store(running.wrapping_add(seal.wrapping_mul(factor)), Relaxed);
+    }
+
+    /// Waits for part of the current collective.
+    #[inline(always)]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        self.pe().wait(
+            Awaited::Collective(self),
+            #[inline(always)]
+            || poll_once(future.as_mut()),
+        )
+    }
+
+    /// Notes whether what was wanted of `member` was there.
+    #[inline(always)]
+    pub(super) fn outcome(&self, member: usize, there: bool) -> Option<()> {
+        self.step(if there { 0 } else { self.world_rank(member) }, there)
+    }
+
+    #[inline(always)]
+    pub(crate) fn world_rank(&self, member: usize) -> usize {
+        self.members.world[member] as usize
+    }
+
+    #[cold]
+    pub(super) fn mismatch(&self, member: usize) -> ! {
+        self.unexpected(self.world_rank(member))
+    }
+
+    #[inline(always)]
+    fn lines_of(&self, member: usize) -> SyncLines<'_, LINES> {
+        let segment = self.segments[member - self.group.start];
+        SyncLines(self.pe().segments.words::<{ sync_lines::LINE * LINES }>(segment, self.lines))
+    }
+
+    /// Sets a flag with up to [`MAX_FLAG`] bytes for the group, unless a member is too far behind. Every member of the group
+    /// must set equally many.
+    #[inline(always)]
+    pub fn try_set_flag<T: Pod>(&self, value: T) -> Option<()> {
+        let number = self.flags.load(Relaxed) + 1;
+        if let Some(needed) = SyncLines::<LINES>::precondition(number, self.known.load(Relaxed)) {
+            self.catch_up(needed)?;
+        }
+        let mut words = [0; sync_lines::PAYLOAD];
+        bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        self.lines_of(self.rank()).set_flag(
+            number,
+            self.flag_tag.load(Relaxed),
+            &words[..size_of::<T>().div_ceil(8)],
+        );
+        self.flags.store(number, Relaxed);
+        // A fence would slow every barrier. Without one, a member that goes to sleep within nanoseconds of this store may
+        // be missed, and then wakes when its first and shortest sleep ends. That is worth avoiding only if sleeps are common.
+        if self.pe().oversubscribed {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        }
+        self.pe().wake_watchers();
+        Some(())
+    }
+
+    fn catch_up(&self, needed: u64) -> Option<()> {
+        if let Some(slow) = self.group().find(|&member| !self.lines_of(member).has_set(needed)) {
+            return self.outcome(slow, false);
+        }
+        self.known.store(needed, Relaxed);
+        Some(())
+    }
+
+    /// What a member of the group has set to go with this member's latest flag, if it has.
+    #[inline(always)]
+    pub fn try_read_flag<T: Pod>(&self, member: usize) -> Option<T> {
+        let mut words = [0; sync_lines::PAYLOAD];
+        let tag =
+            self.lines_of(member).read(self.flags.load(Relaxed), &mut words[..size_of::<T>().div_ceil(8)]);
+        self.outcome(member, tag.is_some())?;
+        if tag != Some(self.flag_tag.load(Relaxed)) {
+            self.mismatch(member);
+        }
+        Some(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..size_of::<T>()]))
+    }
+
+    /// Notes that every member's latest flag has been read, which spares the next flags a check.
+    #[inline(always)]
+    pub(super) fn all_flags_are_set(&self) {
+        self.known.store(self.flags.load(Relaxed), Relaxed);
+    }
+
+    /// Waits until [`try_set_flag`](Self::try_set_flag) succeeds.
+    #[inline(always)]
+    pub fn set_flag<T: Pod>(&self, value: T) -> impl Future<Output = ()> {
+        until(move || self.try_set_flag(value))
+    }
+
+    /// Waits until [`try_read_flag`](Self::try_read_flag) succeeds.
+    #[inline(always)]
+    pub fn read_flag<T: Pod>(&self, member: usize) -> impl Future<Output = T> {
+        until(move || self.try_read_flag(member))
+    }
+
+    /// For the current collective's messages to or from `member`.
+    pub(super) fn envelope(&self, member: usize, channel: u8) -> Envelope {
+        Envelope { team: self.members.id, tag: self.tag.load(Relaxed), channel, pe: self.world_rank(member) }
+    }
+
+    /// Sends bytes to a member, which must `receive` exactly as many. It waits for the member only if the channel is
+    /// full, or if more than [`MAX_EAGER`](crate::message::rendezvous::MAX_EAGER) bytes go to another node.
+    pub fn send(&self, to: usize, data: Source<'_>) -> impl Future<Output = ()> {
+        self.pe().send_bytes(self, self.envelope(to, DATA), data)
+    }
+
+    /// Receives the next bytes that a member has sent.
+    pub fn receive(&self, from: usize, into: Sink<'_>) -> impl Future<Output = ()> {
+        self.pe().receive_bytes(self, self.envelope(from, DATA), into)
+    }
+
+    /// Receives one value.
+    pub async fn receive_value<T: Pod>(&self, from: usize) -> T {
+        let mut value = [T::zeroed()];
+        self.receive(from, Sink::new(&mut value)).await;
+        value[0]
+    }
+}
+
+impl Collective for Communicator {
+    fn steps(&self) -> u64 {
+        self.steps.load(Relaxed)
+    }
+
+    fn blocked_on(&self) -> usize {
+        self.blocked_on.load(Relaxed)
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, on {}", self.history.describe(self.call.load(Relaxed)), self.history.team())
+    }
+
+    fn compare_calls(&self) {
+        self.pe().compare_calls(self.members.id, self.blocked_on());
+    }
+}
+
+impl Transferring for Communicator {
+    #[inline(always)]
+    fn step(&self, pe: usize, succeeded: bool) -> Option<()> {
+        match succeeded {
+            true => self.steps.store(self.steps() + 1, Relaxed),
+            false => self.blocked_on.store(pe, Relaxed),
+        }
+        succeeded.then_some(())
+    }
+
+    #[cold]
+    fn unexpected(&self, pe: usize) -> ! {
+        self.pe().mismatch(self.members.id, pe)
+    }
+}

@@ -1,0 +1,159 @@
+//! What carries bytes to another PE: a ring in shared memory on its node, and beyond that an [`Endpoint`], behind which
+//! is libfabric or the simulator.
+//!
+//! An endpoint's operations and messages may overtake each other freely, except as [`Traits::ordered`] says.
+#![allow(unsafe_code)]
+
+pub(crate) mod doorbell;
+pub mod fabric;
+pub(crate) mod ring;
+
+use crate::error::Result;
+use crate::memory::atomic::{Atomic, Op};
+use crate::memory::racy::{Sink, Source};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+/// The longest message. A write up to this size is copied, so its source is free at once.
+pub(crate) const MAX_MESSAGE: usize = 16 << 10;
+/// The longest name of an endpoint.
+pub(crate) const MAX_NAME: usize = 128;
+
+/// How a network behaves.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Traits {
+    /// The target's CPU applies operations anyway, so it is faster to send it many in one message.
+    pub combines: bool,
+    /// Its atomics are atomic with respect to the CPU's.
+    pub cpu_atomics: bool,
+    /// A write is in place before any later message to the same peer arrives. It is then reported as done once its
+    /// source is free, and the reply to such a message shows that it is complete.
+    pub ordered: bool,
+    /// Only memory that has pages can be registered, and it must keep them.
+    pub pinned: bool,
+    /// The longest write or read.
+    pub max_transfer: usize,
+}
+
+pub(crate) trait Transport: Send + Sync {
+    fn traits(&self) -> Traits;
+    /// Opens an endpoint that shares nothing with the others.
+    fn open(&self) -> Result<Box<dyn Endpoint>>;
+}
+
+/// A peer, as one endpoint knows it.
+pub(crate) type Address = u64;
+
+/// How the network refers to a byte of registered memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Remote {
+    pub address: u64,
+    pub key: u64,
+}
+
+impl Remote {
+    pub fn add(self, bytes: usize) -> Self {
+        Self { address: self.address.wrapping_add(bytes as u64), key: self.key }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Operation<'a> {
+    Write(Source<'a>),
+    Read(Sink<'a>),
+    /// With the place for the old value, if it is wanted.
+    Atomic(Atomic, Option<Sink<'a>>),
+}
+
+impl Operation<'_> {
+    /// The bytes that it touches at the target.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        match self {
+            Self::Write(source) => source.len(),
+            Self::Read(sink) => sink.len(),
+            Self::Atomic(atomic, _) => atomic.kind.size(),
+        }
+    }
+
+    /// Whether it may change those bytes.
+    #[inline(always)]
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read(_) | Self::Atomic(Atomic { op: Op::Load, .. }, _))
+    }
+
+    /// The same transfer, of part of its buffer.
+    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::Write(source) => Self::Write(source.slice(range)),
+            Self::Read(sink) => Self::Read(sink.slice(range)),
+            Self::Atomic(..) => self,
+        }
+    }
+
+    /// Whether it uses the caller's buffer until it is done.
+    #[inline(always)]
+    pub fn borrows(self) -> bool {
+        match self {
+            Self::Write(source) => source.len() > MAX_MESSAGE,
+            Self::Read(_) => true,
+            Self::Atomic(_, old) => old.is_some(),
+        }
+    }
+}
+
+pub(crate) enum Event<'a> {
+    /// The operation with this ticket is complete at its target.
+    Done(u64),
+    /// The operation with this ticket, or a message, has failed.
+    Failed(Option<u64>, String),
+    Message(&'a [u8]),
+}
+
+/// Whether a thread that serves an endpoint may sleep.
+pub(crate) enum Sleep {
+    /// Until this descriptor is readable.
+    Until(Arc<OwnedFd>),
+    /// Not now: there is work.
+    No,
+    /// Only briefly: the network cannot say when there is work.
+    Briefly,
+}
+
+pub(crate) trait Endpoint: Send {
+    fn name(&self) -> &[u8];
+    fn resolve(&mut self, name: &[u8]) -> Result<Address>;
+    fn supports(&self, atomic: Atomic) -> bool;
+    /// Called once for each peer, after the first message has gone or come.
+    fn connected(&mut self) {}
+
+    /// Lets peers access `memory`.
+    ///
+    /// # Safety
+    /// It stays valid until it is withdrawn or the endpoint is dropped.
+    unsafe fn expose(&mut self, memory: Sink<'_>) -> Result<Remote>;
+
+    /// Takes back one `expose`.
+    fn withdraw(&mut self, memory: Remote);
+
+    /// Starts an operation. `false` means that there is no room for it now: poll and try again.
+    ///
+    /// # Safety
+    /// If the operation [borrows](Operation::borrows) a buffer, that stays valid until `poll` reports `ticket` or the
+    /// endpoint is dropped.
+    unsafe fn post(&mut self, to: Address, at: Remote, operation: Operation<'_>, ticket: u64)
+    -> Result<bool>;
+
+    /// Sends a copy of `message`. Nothing reports its arrival. `false` is as for `post`.
+    fn send(&mut self, to: Address, message: &[u8]) -> Result<bool>;
+
+    /// Makes progress, also on what peers have aimed at this endpoint.
+    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()>;
+
+    fn may_sleep(&mut self) -> Result<Sleep>;
+}
+
+/// The low `len` bytes of a value.
+pub(crate) fn word(value: &u64, len: usize) -> Source<'_> {
+    Source::of(value).slice(0..len)
+}

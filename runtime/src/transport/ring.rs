@@ -1,0 +1,51 @@
+//! A PE's inbox on its node: a ring of cells with many writers and one reader.
+//!
+//! A writer claims cells by advancing the tail, fills them, and stamps the first with its position and length. The
+//! reader takes stamped messages in order, and advances the head. The ring only orders access: the bytes are elsewhere.
+
+use crate::sync::{AtomicU64, Ordering};
+
+pub(crate) const CELL: usize = 64;
+
+/// Positions count cells from the start of the job, and never wrap.
+pub(crate) struct Ring<'a> {
+    pub tail: &'a AtomicU64,
+    pub head: &'a AtomicU64,
+    /// One for each cell.
+    pub stamps: &'a [AtomicU64],
+}
+
+impl Ring<'_> {
+    /// Claims `len` bytes, which are under 64 KiB, and has `fill` write them at the offset that it is given. A message
+    /// does not wrap, so it may run past the last cell. `false` if there is no room.
+    pub fn push(&self, len: usize, fill: impl FnOnce(usize)) -> bool {
+        let cells = len.div_ceil(CELL) as u64;
+        // The Acquire pairs with the Release in `pop`: the reader is done with the cells.
+        let fits = |tail: u64| tail + cells <= self.head.load(Ordering::Acquire) + self.stamps.len() as u64;
+        let claim = |tail: u64| fits(tail).then_some(tail + cells);
+        let Ok(position) = self.tail.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) else {
+            return false;
+        };
+        let cell = position as usize % self.stamps.len();
+        fill(cell * CELL);
+        self.stamps[cell].store((position + 1) << 16 | len as u64, Ordering::Release);
+        true
+    }
+
+    /// The position and length of the next message, if it is complete.
+    #[inline]
+    pub fn next(&self) -> Option<(u64, usize)> {
+        let position = self.head.load(Ordering::Relaxed);
+        // Pairs with the Release in `push`.
+        let stamp = self.stamps[position as usize % self.stamps.len()].load(Ordering::Acquire);
+        (stamp >> 16 == position + 1).then_some((position, stamp as usize & 0xffff))
+    }
+
+    /// Gives `take` the offset and length of the next message, and frees its cells. Only one thread may call at a time.
+    pub fn pop<R>(&self, take: impl FnOnce(usize, usize) -> R) -> Option<R> {
+        let (position, len) = self.next()?;
+        let result = take(position as usize % self.stamps.len() * CELL, len);
+        self.head.store(position + len.div_ceil(CELL) as u64, Ordering::Release);
+        Some(result)
+    }
+}
