@@ -33,8 +33,10 @@ extern "C" fn pgas_shmem_sync(routine: Routine, group: &Group, completes: bool) 
     let call = call!(">{called}()", called: name_of).compared_as(const { Call::hash_text("shmem_sync") });
     group.run(routine, call, |library, team| {
         if completes {
-            // On the network this completes. On the node, synchronising orders the stores.
-            library.default.stream.fence(routine);
+            // On the node, synchronising orders the stores.
+            if library.job.spans_nodes() {
+                library.default.stream.quiet(routine, None);
+            }
         }
         synchronise(team);
     })

@@ -68,8 +68,8 @@ fn members_whose_posts_are_out_of_step_do_not_leave_enter() {
 }
 
 /// PE 0's `enter` waits for a lease, with which another thread could still write. That thread answers in its place.
-#[pgas::test(pes = 2, on = one_node, fails_with = ["kept its link"])]
-fn a_link_cannot_be_kept_to_answer_for_enter(world: &mut Team) -> pgas::Result<()> {
+#[pgas::test(pes = 2, on = one_node, fails_with = ["kept its communicator"])]
+fn a_communicator_cannot_be_kept_to_answer_for_enter(world: &mut Team) -> pgas::Result<()> {
     let mut array = world.alloc_each::<u8>(1)?;
     let window = world.enter(array.as_window());
     let comm = support::defer(world, call!("keep()"), |comm| async { comm }).wait();

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::Barrier;
 
 pub const PROGRAMS: &[Program] =
-    &[("get_on_64_threads", get_on_64_threads), ("parent", parent), ("hoard", hoard)];
+    &[("get_on_64_threads", get_on_64_threads), ("start_a_child", start_a_child), ("hoard", hoard)];
 
 pub fn tests(suite: &mut Suite) {
     suite.add("connections::sixty_four_threads_on_four_nodes_fit_in_1024_descriptors", |sandbox| {
@@ -23,7 +23,7 @@ pub fn tests(suite: &mut Suite) {
     for provider in ["", "tcp"] {
         suite.add(format!("connections::a_child_inherits_none::provider_{provider}"), move |sandbox| {
             let job = sandbox.job(PgasRun, 4).nodes(4).env(&format!("PGAS_PROVIDER={provider}"));
-            job.program("parent").run().verified();
+            job.program("start_a_child").run().verified();
         });
     }
     for (role, text) in [("target", "cannot accept a peer"), ("origin", "Too many open files")] {
@@ -56,7 +56,7 @@ fn get_on_64_threads(world: &mut Team) -> pgas::Result<()> {
 
 /// Every PE has made and accepted connections, on two endpoints, when it starts a child.
 #[pgas::main]
-fn parent(world: &mut Team) -> pgas::Result<()> {
+fn start_a_child(world: &mut Team) -> pgas::Result<()> {
     let mut array = world.alloc_each::<u64>(1)?;
     let counters = world.enter(array.as_atomics());
     let add = || (0..counters.len()).for_each(|pe| _ = counters.fetch_add(pe, 1));

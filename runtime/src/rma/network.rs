@@ -74,7 +74,10 @@ impl ContextRef<'_> {
 
     #[inline(always)]
     fn is_record(self, operation: Operation<'_>) -> bool {
-        self.net.traits.combines && operation.len() <= records::MAX_LEN
+        match operation {
+            Operation::Atomic(..) => self.net.traits.combines,
+            transfer => self.net.traits.combines && transfer.len() <= records::MAX_LEN,
+        }
     }
 
     /// Adds an operation that fetches nothing to a batch that is being held, of which the service thread knows already.

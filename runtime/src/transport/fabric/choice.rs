@@ -4,6 +4,7 @@ use super::info::Info;
 use super::library::Functions;
 use super::{BARE, NET, SOFTWARE, TCP};
 use crate::error::{Error, Result};
+use crate::os::checkers;
 use crate::settings::Settings;
 use std::net::IpAddr;
 
@@ -46,6 +47,8 @@ fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Op
     let fits = |candidate: &Candidate<'_>| {
         let provider = match named.as_deref() {
             Some(name) => candidate.provider == name || candidate.provider.split(';').next() == Some(name),
+            // Bare `net` loses a block as it opens an endpoint, for which valgrind would blame the program.
+            None if candidate.provider == "net" && checkers::is_valgrind() => false,
             None if candidate.provider.starts_with("net") => !tunes_tcp,
             None => matches!(candidate.provider, TCP | "tcp") || candidate.is_hardware(),
         };
