@@ -11,11 +11,15 @@ pub(crate) fn is_valgrind() -> bool {
     *FOUND
 }
 
+pub(crate) fn looks_for_leaks() -> bool {
+    is_valgrind() || Library::program().has(c"__lsan_disable")
+}
+
 /// Drops `value`, or under a leak checker keeps it for good. libfabric 1.17 loses a block for each connection of an
 /// endpoint that is closed.
 pub(crate) fn drop_unless_checked(value: impl Send + 'static) {
     static KEPT: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
-    if is_valgrind() || Library::program().has(c"__lsan_disable") {
+    if looks_for_leaks() {
         KEPT.lock().unwrap().push(Box::new(value));
     }
 }

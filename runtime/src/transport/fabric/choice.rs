@@ -47,8 +47,8 @@ fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Op
     let fits = |candidate: &Candidate<'_>| {
         let provider = match named.as_deref() {
             Some(name) => candidate.provider == name || candidate.provider.split(';').next() == Some(name),
-            // Bare `net` loses a block as it opens an endpoint, for which valgrind would blame the program.
-            None if candidate.provider == "net" && checkers::is_valgrind() => false,
+            // Bare `net` loses blocks for each endpoint and connection, for which a checker would blame the program.
+            None if candidate.provider == "net" && checkers::looks_for_leaks() => false,
             None if candidate.provider.starts_with("net") => !tunes_tcp,
             None => matches!(candidate.provider, TCP | "tcp") || candidate.is_hardware(),
         };

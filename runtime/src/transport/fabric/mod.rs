@@ -13,7 +13,7 @@ pub(crate) use library::{is_installed, size_queues};
 use super::{Endpoint, Traits, Transport};
 use crate::error::Result;
 use crate::os::process::hiding_from_children;
-use crate::os::{checkers, thread};
+use crate::os::thread;
 use crate::settings::{Forced, Settings};
 use info::Info;
 use pgas_libfabric_sys::FI_MR_ALLOCATED;
@@ -63,6 +63,6 @@ impl Transport for Fabric {
 
     fn open(&self) -> Result<Box<dyn Endpoint>> {
         let open = || endpoint::FabricEndpoint::open(&self.offer, self.forced.few_atomics);
-        Ok(Box::new(hiding_from_children(|| thread::without_signals(|| checkers::overlooking_leaks(open)))?))
+        Ok(Box::new(hiding_from_children(|| thread::without_signals(open))?))
     }
 }
