@@ -95,6 +95,8 @@ fn a_member_that_drops_early_gets_its_pages_back_with_the_last(world: &mut Team)
     let (full, array) = (resident_shared(), Some(array).filter(|_| world.rank() > 0));
     world.barrier();
     assert!(resident_shared() >= full && full >= LEN);
+    // The others would otherwise drop theirs while this PE is still in that barrier, and its pages would go there.
+    world.barrier();
     drop(array);
     world.barrier();
     assert!(resident_shared() < full - LEN / 2);
