@@ -29,6 +29,21 @@
 
 /// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.
 pub use bytemuck::Pod;
+/// A complex number, from `num-complex`. `Complex<f32>` and `Complex<f64>` are elements.
+///
+/// ```
+/// use pgas::{Complex, prelude::*};
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) -> pgas::Result<()> {
+///     let mut waves = world.alloc_each::<Complex<f64>>(1)?;
+///     world.enter(waves.as_local())[0] = Complex::I;
+///     let first = world.enter(waves.as_frozen()).get(0);
+///     assert_eq!(world.all_reduce(first, |a, b| a + b).im, world.size() as f64);
+///     Ok(())
+/// }
+/// ```
+pub use num_complex::Complex;
 pub use pgas_collectives::{Collectives, logp, sparse, upc};
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
 pub use pgas_runtime::{
