@@ -16,7 +16,8 @@ use std::alloc;
 const LONGEST: usize = 1 << 62;
 
 impl Team {
-    /// Makes a zeroed array of `len` elements, dealt to the members as `dist` says. Collective.
+    /// Makes a zeroed array of `len` elements, dealt to the members as `dist` says. It is in the local phase.
+    /// Collective.
     ///
     /// If any member lacks the memory, every member gets the same [`Error::OutOfMemory`](crate::Error::OutOfMemory), and
     /// the program can go on. Otherwise the memory is there, and touching it cannot fail. Each part is aligned for
@@ -57,7 +58,8 @@ impl Team {
                 "a shared array cannot hold a type aligned to more than 2 MiB"
             )
         };
-        self.allocate_untyped(call, len, dist, alloc::Layout::new::<T>()).map(Shared::new)
+        self.allocate_untyped(call, len, dist, alloc::Layout::new::<T>())
+            .map(|array| Shared::new(array, call.at))
     }
 
     #[track_caller]

@@ -143,7 +143,7 @@ impl<T: Pod, const DIMS: usize, const ATOMIC: bool> Allocate for Static<T, DIMS,
         let mut array = world.alloc::<T>(len, dist)?;
         if let Some(initial) = self.initial {
             let owned = array.layout().owned();
-            let part = world.enter(array.as_local());
+            let part = array.local_mut();
             for (mut index, offset) in owned {
                 let mut coordinates = shape;
                 coordinates.iter_mut().rev().for_each(|slot| (*slot, index) = (index % *slot, index / *slot));

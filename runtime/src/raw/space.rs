@@ -11,6 +11,7 @@ use crate::team::Team;
 use crate::team::reclaim::{Block, Extent, TRAILER};
 use bytemuck::Pod;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -143,5 +144,5 @@ fn everything<T: Pod>(world: &mut Team) -> Window<'static, T> {
     let array =
         Array { members, block: Block { pe, extent }, layout, element, id: 0, number: 0, seals: [0; 4] };
     // It is leaked, because its block was never reserved and so must not be retired.
-    world.enter(Box::leak(Box::new(Shared::new(array))).as_window())
+    world.enter(Box::leak(Box::new(Shared::new(array, Location::caller()))).as_window())
 }

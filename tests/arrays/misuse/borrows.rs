@@ -81,3 +81,49 @@ fn phase_changes_under_a_transfer(world: &mut Team, array: &mut Shared<u64>) {
         world.enter(array.as_local()); //~ E0499
     });
 }
+
+fn remembered_view_kept_past_enter(world: &mut Team, mut array: Shared<u64>) {
+    let window = array.window();
+    world.enter(array.as_local()); //~ E0502
+    window.put(0, 1);
+}
+
+fn remembered_slice_kept_past_enter(world: &mut Team, mut array: Shared<u64>) -> u64 {
+    let mine = array.local();
+    world.enter(array.as_window()); //~ E0502
+    mine[0]
+}
+
+fn part_read_while_it_is_written(mut array: Shared<u64>) {
+    let mine = array.local_mut();
+    let again = array.local(); //~ E0502
+    mine[0] = again[0];
+}
+
+fn part_written_through_a_shared_reference(array: &Shared<u64>) {
+    array.local_mut()[0] = 1; //~ E0596
+}
+
+fn remembered_view_taken_while_a_request_is_open(world: &mut Team, mut array: Shared<u64>) {
+    let request = array.as_window();
+    let mine = array.local(); //~ E0502
+    world.enter(request).put(0, mine[0]);
+}
+
+fn phase_changes_under_a_thread(world: &mut Team, mut array: Shared<u64>) {
+    std::thread::scope(|threads| {
+        threads.spawn(|| array.atomics().add(0, 1));
+        world.enter(array.as_local()); //~ E0502
+    });
+}
+
+fn phase_changes_under_a_leaked_request(world: &mut Team, mut array: Shared<u64>) {
+    pgas::nonblocking(|scope| {
+        std::mem::forget(scope.put_slice(array.window(), 0, &[1]));
+        world.enter(array.as_local()); //~ E0502
+    });
+}
+
+fn one_array_twice_in_a_list(world: &mut Team, mut array: Shared<u64>) {
+    world.enter(vec![array.as_local().without_view(), array.as_window().without_view()]); //~ E0499
+}
