@@ -16,3 +16,8 @@ pub mod tuning;
 pub mod upc;
 
 pub use everyday::Collectives;
+
+/// The persistent exchange with neighbours, which other crates of the workspace build on. `pgas` does not re-export it.
+pub mod neighbours {
+    pub use crate::sparse::neighbours::{Direction, Exchange, Neighbour, Round};
+}

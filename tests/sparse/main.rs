@@ -6,4 +6,5 @@ mod bfs;
 mod counts;
 mod exchange;
 mod misuse;
+mod neighbours;
 mod patterns;

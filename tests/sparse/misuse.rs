@@ -5,7 +5,7 @@ use pgas::sparse::{self, Batch, Protocol, Route};
 use pgas_runtime::sim::Sim;
 
 #[track_caller]
-fn fails_with(text: &str, main: impl Fn(&mut Team) + Sync) {
+pub fn fails_with(text: &str, main: impl Fn(&mut Team) + Sync) {
     let cause = Sim::new(2, 1, 0).run(|world, _| main(world)).unwrap_err().cause;
     assert!(cause.contains(text), "{cause}");
 }

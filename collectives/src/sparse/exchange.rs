@@ -119,7 +119,7 @@ fn checked<'a, T: Pod>(
     checked
 }
 
-fn collect<T: Pod>(delivery: Delivery<'_>) -> Received<T> {
+pub(super) fn collect<T: Pod>(delivery: Delivery<'_>) -> Received<T> {
     let (mut bounds, mut total) = (vec![0], 0);
     for notice in &delivery.notices {
         total += notice.len / size_of::<T>();

@@ -35,6 +35,7 @@ mod delivery;
 mod exchange;
 mod gather;
 mod nbx;
+pub(crate) mod neighbours;
 mod notice;
 mod part;
 mod protocol;

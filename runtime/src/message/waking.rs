@@ -85,6 +85,17 @@ impl Messenger {
         }
     }
 
+    /// Wakes the PEs that wait for the flag that this one has just set.
+    #[inline(always)]
+    pub fn wake_after_flag(&self) {
+        // A fence would slow every barrier. Without one, a member that goes to sleep within nanoseconds of the store may
+        // be missed, and then wakes when its first and shortest sleep ends. That is worth avoiding only if sleeps are common.
+        if self.oversubscribed {
+            std::sync::atomic::fence(Ordering::SeqCst);
+        }
+        self.wake_watchers();
+    }
+
     /// The aligned word around `offset` of the node's PE `index`.
     #[inline(always)]
     pub fn word_at(&self, index: usize, offset: usize) -> &AtomicU64 {

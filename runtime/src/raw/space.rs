@@ -139,8 +139,13 @@ fn everything<T: Pod>(world: &mut Team) -> Window<'static, T> {
     let (pe, element) = (members.pe.clone(), size_of::<T>());
     let layout =
         Layout::new(pe.segments.len() / element * world.size(), Dist::Blocked, world.size(), world.rank());
-    let extent =
-        Extent { range: 0..pe.segments.len(), charged: 0, members: members.world.clone(), team: None };
+    let extent = Extent {
+        range: 0..pe.segments.len(),
+        charged: 0,
+        members: members.world.clone(),
+        team: None,
+        annexes: Vec::new(),
+    };
     let array =
         Array { members, block: Block { pe, extent }, layout, element, id: 0, number: 0, seals: [0; 4] };
     // It is leaked, because its block was never reserved and so must not be retired.

@@ -3,6 +3,7 @@
 //! Rust's views and the C library try the [inlined path](inline) first, and come here when that is closed.
 
 pub(crate) mod copy;
+mod direct;
 mod in_flight;
 pub(crate) mod inline;
 pub(crate) mod lock;

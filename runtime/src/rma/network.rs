@@ -56,7 +56,7 @@ impl ContextRef<'_> {
 
     /// Repeats `attempt` until it succeeds, making progress in between.
     #[inline(always)]
-    fn retry<R>(self, pe: usize, mut attempt: impl FnMut(&mut Streams) -> Result<Option<R>>) -> R {
+    pub(super) fn retry<R>(self, pe: usize, mut attempt: impl FnMut(&mut Streams) -> Result<Option<R>>) -> R {
         let mut step = || self.with(&mut attempt).unwrap_or_else(|| self.rma.ended());
         step()
             .unwrap_or_else(|| Progress::wait(self.rma, Awaited::Network(self.site, self.endpoint, pe), step))

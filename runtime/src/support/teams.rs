@@ -6,6 +6,7 @@ pub use crate::message::rendezvous::MAX_EAGER;
 pub use crate::team::agreement::Doubling;
 pub use crate::team::communicator::{Communicator, MAX_FLAG};
 pub use crate::team::history::Call;
+pub use crate::team::links::{Arrivals, Links, Share};
 pub use crate::team::pending::Loan;
 
 use crate::{Pending, Team};

@@ -228,12 +228,7 @@ impl Communicator {
             &words[..size_of::<T>().div_ceil(8)],
         );
         self.flags.store(number, Relaxed);
-        // A fence would slow every barrier. Without one, a member that goes to sleep within nanoseconds of this store may
-        // be missed, and then wakes when its first and shortest sleep ends. That is worth avoiding only if sleeps are common.
-        if self.pe().oversubscribed {
-            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-        }
-        self.pe().wake_watchers();
+        self.pe().wake_after_flag();
         Some(())
     }
 

@@ -9,6 +9,7 @@ pub mod communicator;
 pub(crate) mod context;
 mod handle;
 pub(crate) mod history;
+pub(crate) mod links;
 pub(crate) mod members;
 mod mismatch;
 pub(crate) mod pending;

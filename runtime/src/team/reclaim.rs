@@ -30,6 +30,8 @@ pub(crate) struct Extent {
     pub members: Arc<[u32]>,
     /// The team whose sync lines it holds, if it does.
     pub team: Option<u64>,
+    /// Further ranges, of this PE's segment alone, that are freed with it.
+    pub annexes: Vec<Range<usize>>,
 }
 
 impl Extent {
@@ -112,6 +114,7 @@ impl Runtime {
             let done = Atomic::new(Op::Load, Kind::U64, 0).apply(self.segments.own(flag..flag + 8)) != 0;
             if done {
                 self.free(extent.range.clone(), extent.charged);
+                extent.annexes.iter().for_each(|annex| self.free(annex.clone(), 0));
                 extent.team.into_iter().for_each(|team| {
                     self.channels.forget(team);
                     self.histories.lock().remove(&team);

@@ -3,6 +3,7 @@
 //! Members of overlapping teams have different free lists. Each proposes its lowest fit, and all try again from the
 //! highest proposal until they meet. Any member's failure is passed to all in the same messages.
 
+use super::Runtime;
 use super::communicator::Communicator;
 use crate::error::{Error, MemoryLimit, Result};
 use crate::memory::atomic::{Atomic, Kind, Op};
@@ -44,12 +45,21 @@ impl Communicator {
         let placed = self.place(request, charge).or_else(|_| self.place(request, charge));
         let result = placed.clone().and_then(|range| {
             let parts = [range.start..range.start + mine, range.end - TRAILER..range.end];
-            let committed = parts.into_iter().try_for_each(|part| self.commit(site, part));
+            let committed = parts.into_iter().try_for_each(|part| pe.commit(site, part));
             let counter = Place { pe: 0, offset: map::IDS };
             let take_ids =
                 || FIRST_ID + pe.fetch(site, counter, Atomic::new(Op::Add, Kind::U64, request.ids));
             let id = self.vote(committed.map(|()| if self.rank() == 0 { take_ids() } else { 0 }))?.end;
-            Ok((Extent { range, charged, members: self.members.world.clone(), team: None }, id))
+            Ok((
+                Extent {
+                    range,
+                    charged,
+                    members: self.members.world.clone(),
+                    team: None,
+                    annexes: Vec::new(),
+                },
+                id,
+            ))
         });
         if result.is_err() {
             pe.free(placed.unwrap_or_default(), if charge.is_ok() { charged } else { 0 });
@@ -94,15 +104,6 @@ impl Communicator {
         if requested > room.bytes { Err(Shortage { requested, room }) } else { Ok(()) }
     }
 
-    fn commit(&self, site: Site, range: Range<usize>) -> Result<(), Shortage> {
-        let pe = self.pe();
-        pe.heap.lock().commit(&pe.segments, range.clone())?;
-        match pe.all_contexts(site).next().is_none_or(|home| home.expose(range.clone())) {
-            true => Ok(()),
-            false => Err(Shortage::new(range.len() as u64, 0, MemoryLimit::Registration)),
-        }
-    }
-
     /// From the lowest to the highest number of any member, or the first member's shortage.
     fn vote(&self, mine: Result<u64, Shortage>) -> Result<Range<u64>> {
         let ballot = match mine {
@@ -122,6 +123,17 @@ impl Communicator {
             [kind, requested, available, limit, pe] => {
                 Err(Error::OutOfMemory { pe: pe as usize, requested, available, limit: decode(kind, limit) })
             }
+        }
+    }
+}
+
+impl Runtime {
+    /// Makes `range` hold zeros, have pages and be within reach of the network.
+    pub(super) fn commit(&self, site: Site, range: Range<usize>) -> Result<(), Shortage> {
+        self.heap.lock().commit(&self.segments, range.clone())?;
+        match self.all_contexts(site).next().is_none_or(|home| home.expose(range.clone())) {
+            true => Ok(()),
+            false => Err(Shortage::new(range.len() as u64, 0, MemoryLimit::Registration)),
         }
     }
 }

@@ -1,0 +1,48 @@
+//! Writes for a protocol of the runtime's own, which sees to their order itself and never waits for an acknowledgement.
+#![allow(unsafe_code)]
+
+use super::{ContextRef, cover, records};
+use crate::memory::Place;
+use crate::memory::racy::Source;
+use crate::message::Access;
+use crate::transport::Operation;
+use std::ops::Range;
+
+impl ContextRef<'_> {
+    /// Holds a write that fits in a message, or an atomic that fetches nothing, as a record on any network. So it takes
+    /// effect after earlier records, and its arrival wakes the target.
+    pub fn post_in_order(self, at: Place, operation: Operation<'_>) {
+        assert!(!operation.borrows());
+        // An empty range keeps the program's own operations from waiting for this one.
+        let access = Access { pe: at.pe, range: 0..0, writes: true, context: self.bits };
+        let write = |batch: &mut Vec<u8>, _| records::write(batch, at.offset, operation, 0);
+        // SAFETY: there is no reply.
+        self.retry(at.pe, |streams| unsafe { streams.record(&access, records::len(operation), None, write) });
+    }
+
+    /// Starts a write that belongs to no context, so that it waits for no other operation and none waits for it.
+    ///
+    /// # Safety
+    /// `data` stays valid until it has arrived, or the endpoint is closed.
+    pub unsafe fn write_unordered(self, at: Place, data: Source<'_>) -> Range<u64> {
+        let (access, traits) = (Access { pe: at.pe, range: 0..0, writes: true, context: 0 }, self.net.traits);
+        let (mut done, mut tickets) = (0, 0..0);
+        while done < data.len() {
+            let (remote, reach) = self.locate(at.add(done));
+            let piece =
+                Operation::Write(data.slice(done..data.len().min(done + reach.min(traits.max_transfer))));
+            // SAFETY: the caller's promise.
+            let ticket =
+                self.retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.ordered) });
+            (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
+        }
+        // The network may need polling to get it out, and the program may compute for long.
+        self.rma.service.unpark();
+        tickets
+    }
+
+    /// Whether the network has reported the writes with these tickets from `write_unordered`.
+    pub fn has_written(self, tickets: Range<u64>) -> bool {
+        self.with(|streams| Ok(streams.among(tickets).all(|old| old.access.context != 0))) != Some(false)
+    }
+}
