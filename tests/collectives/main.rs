@@ -1,6 +1,7 @@
 //! The collectives against serial models, on real PEs and in the simulator.
 
 mod arguments;
+mod encoded;
 mod everyday;
 mod model;
 mod modes;

@@ -1,6 +1,7 @@
 //! Collectives on ordinary values and slices.
 
-mod slices;
+mod encoded;
+pub(crate) mod slices;
 
 use crate::arguments::{check_len, check_root};
 use crate::messages::{Peers, all, reductions, rooted};
@@ -8,6 +9,7 @@ use crate::movement::Movement;
 use bytemuck::Pod;
 use pgas_runtime::support::{self, MAX_FLAG, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
+use serde::{Serialize, de::DeserializeOwned};
 use slices::move_now;
 use std::slice::{from_mut, from_ref};
 
@@ -327,6 +329,72 @@ pub trait Collectives: sealed::Sealed {
                 before.iter().for_each(|before| values.copy_from_slice(before));
             }
         });
+    }
+
+    /// Gives every member the root's `value`, which may be of any type that serde can encode, and of any size.
+    ///
+    /// The others' `value` is ignored, so they may give a default, or `None` if `T` is an `Option`. Every member, the root
+    /// too, gets what the encoded value decodes to. A value that cannot be encoded or decoded is a panic on each member
+    /// that should have got it.
+    ///
+    /// The encoding is postcard's, which does not describe itself. It cannot carry `#[serde(untagged)]`, `tag`, `flatten`,
+    /// `skip_serializing_if`, or `skip` on a variant that is not the last. The last two may also decode to another value.
+    ///
+    /// ```
+    /// use pgas::prelude::*;
+    ///
+    /// #[pgas::main]
+    /// fn main(world: &mut Team) {
+    ///     let input = (world.rank() == 0).then(|| ("mesh.npy".to_owned(), 1e-9));
+    ///     let (path, tolerance) = world.broadcast_serde(input, 0).expect("the root has one");
+    ///     assert_eq!((&*path, tolerance), ("mesh.npy", 1e-9));
+    /// }
+    /// ```
+    #[track_caller]
+    fn broadcast_serde<T: Serialize + DeserializeOwned + 'static>(&mut self, value: T, root: usize) -> T {
+        encoded::broadcast(self.team(), value, root)
+    }
+
+    /// Gives the root every member's `value`, in rank order. Values travel as in [`broadcast_serde`](Self::broadcast_serde).
+    #[track_caller]
+    fn gather_serde<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        value: T,
+        root: usize,
+    ) -> Option<Vec<T>> {
+        encoded::gather(self.team(), value, root)
+    }
+
+    /// Gives every member every member's `value`, in rank order. Values travel as in
+    /// [`broadcast_serde`](Self::broadcast_serde).
+    #[track_caller]
+    fn all_gather_serde<T: Serialize + DeserializeOwned + 'static>(&mut self, value: T) -> Vec<T> {
+        encoded::all_gather(self.team(), value)
+    }
+
+    /// Gives every member the combination of every member's `value`. Values travel as in
+    /// [`broadcast_serde`](Self::broadcast_serde).
+    ///
+    /// The result is computed once and then broadcast, so all get the same even if `op` depends on a hash table's order.
+    ///
+    /// ```
+    /// use pgas::prelude::*;
+    ///
+    /// #[pgas::main]
+    /// fn main(world: &mut Team) {
+    ///     let error = 1.0 / (1 + world.rank()) as f64;
+    ///     let worst = world.all_reduce_serde((error, world.rank()), |a, b| if b.0 > a.0 { b } else { a });
+    ///     assert_eq!(worst, (1.0, 0));
+    ///     assert!(!world.all_reduce_serde(error < 1.0, |a, b| a && b));
+    /// }
+    /// ```
+    #[track_caller]
+    fn all_reduce_serde<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        value: T,
+        op: impl Fn(T, T) -> T,
+    ) -> T {
+        encoded::all_reduce(self.team(), value, op)
     }
 
     /// Starts a [`broadcast`](Self::broadcast), and returns at once. For a barrier, see [`Team::notify`].

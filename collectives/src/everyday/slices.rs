@@ -22,7 +22,7 @@ pub(super) fn move_now<const N: usize>(
 }
 
 #[inline(always)]
-fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
+pub(super) fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
     fn by_messages(
         comm: &Communicator,
         movement: Movement,
@@ -40,7 +40,7 @@ fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: 
 }
 
 /// Moves the lengths of a collective with unequal parts. This member gets `count` of them.
-pub(super) fn move_lengths(
+pub(crate) fn move_lengths(
     comm: &Communicator,
     movement: Movement,
     mine: impl IntoIterator<Item = usize>,
@@ -58,7 +58,7 @@ pub(super) fn fill_parts<T: Pod>(lens: &[usize], fill: impl FnOnce(&[Sink<'_>]))
     parts
 }
 
-pub(super) async fn all_reduce<T: Pod>(comm: &Communicator, values: &mut [T], op: &impl Fn(T, T) -> T) {
+pub(crate) async fn all_reduce<T: Pod>(comm: &Communicator, values: &mut [T], op: &impl Fn(T, T) -> T) {
     match choose(comm, Operation::AllReduce, size_of_val(values), None) {
         Algorithm::Board => {
             let bytes = Sink::new(values);
