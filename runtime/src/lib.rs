@@ -47,8 +47,8 @@ mod wire;
 
 pub use array::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Dist, Frozen, GlobalPtr, Iter, Layout,
-    Lock, Owned, Phase, Phases, Readable, Request, RwLock, Scope, Shared, Signal, Static, Strided, Window,
-    nonblocking,
+    Lock, Owned, Parts, Phase, Phases, Readable, Request, RwLock, Scope, Shared, Signal, Static, Strided,
+    Window, nonblocking,
 };
 pub use diagnostics::counters::{Counter, Stats};
 pub use error::{Error, MemoryLimit, Result};

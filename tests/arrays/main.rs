@@ -21,6 +21,7 @@ mod locks;
 mod macros;
 mod misuse;
 mod nonblocking;
+mod parts;
 mod phases;
 mod random_programs;
 mod random_teams;

@@ -87,6 +87,7 @@ impl<T: Pod, F> Part<'_, T, F> {
         let done = match layout.dist() {
             Dist::Cyclic => fuse(elements, op, updates, list, lanes, move |index| quick.cyclic(index)),
             Dist::Blocked => fuse(elements, op, updates, list, lanes, move |index| quick.blocked(index)),
+            Dist::Parts(_) => fuse(elements, op, updates, list, lanes, move |index| quick.parts(index)),
             _ => fuse(elements, op, updates, list, lanes, move |index| quick.any(index)),
         };
         *updates = &updates[done..];

@@ -2,15 +2,15 @@
 //!
 //! A *course* is one block on each PE of the array. Index order is course by course, and within a course PE by PE. So
 //! each PE folds each of its blocks, the PEs combine those totals course by course as vectors, and the courses are then
-//! taken in order. The run's first and last course may lack some PEs, so they are stretches of their own. Only the PEs
+//! taken in order. With `Dist::Parts` the whole array is part of one course. The run's first and last course may lack some PEs, so they are stretches of their own. Only the PEs
 //! that hold elements take part, and each touches only its own.
 
 use super::frame::Work;
 use super::{Mode, Operator};
 use crate::messages::{Peers, pieces, reductions, rooted};
 use bytemuck::Pod;
-use pgas_runtime::Layout;
 use pgas_runtime::support::{self, Communicator, Sink, Source, Span};
+use pgas_runtime::{Dist, Layout};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -56,6 +56,18 @@ impl Run {
     /// Whether a run from `start` in `other` has each element on the same PE as this one.
     pub fn lines_up_with(&self, other: &Layout, start: usize) -> bool {
         let (block, first, len) = (support::blocking(&self.layout).0, self.indices.start, self.indices.len());
+        for (uneven, from, rest, to) in
+            [(&self.layout, first, other, start), (other, start, &self.layout, first)]
+        {
+            if let Dist::Parts(_) = uneven.dist() {
+                return (0..support::blocking(uneven).1).all(|pe| {
+                    let part = uneven.part_range(pe);
+                    let [begin, end] =
+                        [part.start, part.end].map(|index| index.clamp(from, from + len) - from);
+                    support::share(rest, pe, to + begin..to + end).len() == end - begin
+                });
+            }
+        }
         // The owner changes only at the ends of blocks, and after two of those the pattern repeats.
         let next_block =
             |layout: &Layout, index: usize| support::blocking(layout).0 - index % support::blocking(layout).0;

@@ -1,9 +1,12 @@
 //! Which PE holds each element, by UPC's formulas.
 
 mod owned;
+mod parts;
 mod quick;
+mod runs;
 
 pub use owned::Owned;
+pub use parts::Parts;
 pub use quick::QuickLayout;
 
 use super::divisor::Divisor;
@@ -32,6 +35,9 @@ pub enum Dist {
     BlockCyclic(usize),
     /// Everything on the PE of this rank. UPC's `[]`.
     On(usize),
+    /// One block for each PE, of the lengths that were given to [`Team::alloc_parts`](crate::Team::alloc_parts). It comes
+    /// from [`Layout::dist`], and makes another array with the same parts.
+    Parts(Parts),
 }
 
 /// Where the elements of an array are, as one PE sees it. No call on it is collective.
@@ -52,7 +58,7 @@ pub enum Dist {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Layout {
     len: usize,
-    /// At least 1, and at most what the array needs.
+    /// At least 1, and at most what the array needs. With [`Dist::Parts`] it is the length, so no part has two blocks.
     block: usize,
     pes: usize,
     rank: usize,
@@ -61,9 +67,10 @@ pub struct Layout {
     by_block: Divisor,
     /// By one block for every PE.
     by_course: Divisor,
-    /// The indices below this are in range, and small for both divisors. In all but huge arrays it is `len`.
+    /// The indices below this are in range, and small for both divisors. It is `len` in all but huge arrays, and 0
+    /// with [`Dist::Parts`], which therefore costs the other distributions no test.
     small: usize,
-    /// The lengths of the parts before, at and after PE `edge`.
+    /// The lengths of the parts before, at and after PE `edge`. With [`Dist::Parts`], each is the shortest.
     edge: usize,
     parts: [usize; 3],
     dist: Dist,
@@ -82,17 +89,27 @@ impl Layout {
             Dist::BlockCyclic(block) => (block, 0),
             Dist::On(pe) if pe >= pes => panic!("Dist::On({pe}) is out of range for a team of {pes} PEs"),
             Dist::On(pe) => (len, pe),
+            Dist::Parts(parts) => {
+                let (total, count) = (parts.total(), parts.pes());
+                assert!(
+                    (total, count) == (len, pes),
+                    "the Dist::Parts is for {total} elements on {count} PEs, and not for {len} on {pes}"
+                );
+                (len, 0)
+            }
         };
         let block = block.min(len).max(1);
         let (courses, left) = (len / block / pes, len / block % pes);
         let short = courses * block;
         let (edge, parts) = match dist {
             Dist::On(pe) => (pe, [0, len, 0]),
+            Dist::Parts(parts) => (0, [parts.lens().min().unwrap_or(0); 3]),
             _ => (left, [short + block, short + len % block, short]),
         };
         let divisors = [block, block.saturating_mul(pes).min(1 << 63)];
         let [by_block, by_course] = divisors.map(Divisor::new);
-        let small = divisors.map(Divisor::small_below).into_iter().fold(len, usize::min);
+        let regular = if let Dist::Parts(_) = dist { 0 } else { len };
+        let small = divisors.map(Divisor::small_below).into_iter().fold(regular, usize::min);
         Self { len, block, pes, rank, first, by_block, by_course, small, edge, parts, dist }
     }
 
@@ -154,30 +171,49 @@ impl Layout {
     pub fn global_index(&self, pe: usize, offset: usize) -> usize {
         let len = self.part_len(pe);
         assert!(offset < len, "offset {offset} is out of range for PE {pe}'s part, of length {len}");
+        if let Dist::Parts(parts) = self.dist {
+            return parts.range(pe).start + offset;
+        }
         offset + (self.by_block.divide(offset) * (self.pes - 1) + pe - self.first) * self.block
     }
 
     #[inline(always)]
     pub(crate) fn part_len_of_any(&self, pe: usize) -> usize {
+        if let Dist::Parts(parts) = self.dist { parts.range(pe).len() } else { self.least_part_len(pe) }
+    }
+
+    /// The length of a part, or with [`Dist::Parts`] of the shortest.
+    #[inline(always)]
+    fn least_part_len(&self, pe: usize) -> usize {
         let [before, at, after] = self.parts;
         let rest = std::hint::select_unpredictable(pe == self.edge, at, after);
         std::hint::select_unpredictable(pe < self.edge, before, rest)
     }
 
+    /// Whether the part of `pe`, if that is in the team, reaches `offset`.
+    #[inline(always)]
+    pub(crate) fn has_offset(&self, pe: usize, offset: usize) -> bool {
+        offset < self.least_part_len(pe) || {
+            rarely();
+            matches!(self.dist, Dist::Parts(parts) if offset < parts.range(pe).len())
+        }
+    }
+
     /// It is at one end.
     #[inline(always)]
     pub(crate) fn shortest_part(&self) -> usize {
-        self.part_len_of_any(0).min(self.part_len_of_any(self.pes - 1))
+        self.least_part_len(0).min(self.least_part_len(self.pes - 1))
     }
 
     pub(crate) fn longest_part(&self) -> usize {
-        self.part_len_of_any(self.first)
+        match self.dist {
+            Dist::Parts(parts) => parts.lens().max().unwrap_or(0),
+            _ => self.least_part_len(self.first),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn try_locate(&self, index: usize) -> Option<(usize, usize)> {
-        #[cold]
-        fn rarely() {}
         if index < self.small {
             return Some(self.place(
                 index,
@@ -191,7 +227,10 @@ impl Layout {
 
     #[inline(always)]
     pub(crate) fn locate_valid(&self, index: usize) -> (usize, usize) {
-        self.place(index, self.by_block.divide(index), self.by_course.divide(index))
+        match self.dist {
+            Dist::Parts(parts) => parts.locate(index),
+            _ => self.place(index, self.by_block.divide(index), self.by_course.divide(index)),
+        }
     }
 
     /// The owner and the offset, given the numbers of the element's block and of its course.
@@ -212,17 +251,12 @@ impl Layout {
     pub(crate) fn pes(&self) -> usize {
         self.pes
     }
-
-    /// How many of `pe`'s elements have a global index below `index`, which is at most the length.
-    pub(crate) fn count_below(&self, pe: usize, index: usize) -> usize {
-        let Some(position) = pe.checked_sub(self.first) else { return 0 };
-        let course = self.by_course.divide(index);
-        let into_course = index - course * self.pes * self.block;
-        let count = course * self.block
-            + into_course.saturating_sub(position.saturating_mul(self.block)).min(self.block);
-        count.min(self.part_len_of_any(pe))
-    }
 }
+
+/// Marks the path that calls it as unlikely.
+#[cold]
+#[inline]
+fn rarely() {}
 
 impl AsRef<Layout> for Layout {
     #[inline]

@@ -31,7 +31,7 @@ pub use atomics::Atomics;
 pub use enter::Phases;
 pub use frozen::{Frozen, Iter};
 pub use index::At;
-pub use layout::{Dist, Layout, Owned};
+pub use layout::{Dist, Layout, Owned, Parts};
 pub use lock::Lock;
 pub use nonblocking::{Request, Scope, nonblocking};
 pub use phase::Phase;

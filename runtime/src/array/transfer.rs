@@ -64,10 +64,8 @@ impl Array {
             }
         };
         let (layout, size) = (&self.layout, self.element);
-        let (first, blocks) = (index / layout.block(), (index + len).div_ceil(layout.block()));
         let (mut tickets, mut scattered) = (0..0, Vec::new());
-        for pe in (first..blocks).take(layout.pes()).map(|block| block % layout.pes()) {
-            let share = layout.count_below(pe, index)..layout.count_below(pe, index + len);
+        for (pe, share) in layout.shares(index..index + len) {
             let from = layout.global_index(pe, share.start) - index;
             if share.start / layout.block() == (share.end - 1) / layout.block() {
                 let piece = buffer.slice(from * size..(from + share.len()) * size);

@@ -57,9 +57,7 @@ impl<'a, T: Pod> View<'a, T> {
         let (pe, offset) = match at.position() {
             Position::Global(global) => self.layout.try_locate(global),
             Position::Pointer(bits) => self.layout.try_locate(bits.wrapping_sub(self.array.id) as usize),
-            Position::InPart(pe, offset) => {
-                (offset < self.layout.part_len_of_any(pe)).then_some((pe, offset))
-            }
+            Position::InPart(pe, offset) => self.layout.has_offset(pe, offset).then_some((pe, offset)),
         }?;
         let part = bases.address(pe, self.start)?;
         Some((pe, offset, part.map(|part| part.cast::<T>().wrapping_add(offset))))

@@ -22,7 +22,13 @@ impl QuickLayout {
         Some((block, index - block * self.0.block))
     }
 
-    /// For any distribution.
+    /// For [`Dist::Parts`](super::Dist::Parts) only.
+    #[inline(always)]
+    pub fn parts(&self, index: usize) -> Option<(usize, usize)> {
+        (index < self.0.len).then(|| self.0.locate_valid(index))
+    }
+
+    /// For any other distribution.
     #[inline(always)]
     pub fn any(&self, index: usize) -> Option<(usize, usize)> {
         self.0.try_locate(index).filter(|_| index < self.0.small)

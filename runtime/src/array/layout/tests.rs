@@ -10,6 +10,9 @@ fn deal(len: usize, dist: Dist, pes: usize) -> Vec<Vec<usize>> {
             Dist::Cyclic => index % pes,
             Dist::BlockCyclic(block) => index / block % pes,
             Dist::On(pe) => pe,
+            Dist::Parts(lens) => {
+                lens.lens().zip(&parts).position(|(len, part)| Vec::len(part) < len).unwrap()
+            }
         };
         parts[pe].push(index);
     }
@@ -21,6 +24,7 @@ fn quick(layout: Layout, index: usize) -> [Option<(usize, usize)>; 2] {
     let method = match layout.dist() {
         Dist::Cyclic => QuickLayout::cyclic,
         Dist::Blocked => QuickLayout::blocked,
+        Dist::Parts(_) => return [QuickLayout(layout).parts(index); 2],
         _ => QuickLayout::any,
     };
     [method, QuickLayout::any].map(|method| method(&QuickLayout(layout), index))
@@ -28,20 +32,28 @@ fn quick(layout: Layout, index: usize) -> [Option<(usize, usize)>; 2] {
 
 proptest! {
     #[test]
-    fn every_formula_equals_dealing_by_hand(len in 0..200usize, pes in 1..12usize, kind in 0..5, block in 1..40usize) {
-        let dists = [Dist::Blocked, Dist::Cyclic, Dist::BlockCyclic(block), Dist::On(block % pes), Dist::BlockCyclic(usize::MAX)];
+    fn every_formula_equals_dealing_by_hand(len in 0..200usize, pes in 1..12usize, kind in 0..6, block in 1..40usize, cuts: [u8; 12]) {
+        let mut lens: Vec<usize> = cuts[..pes].iter().map(|&cut| cut as usize % 3 * block).collect();
+        lens[block % pes] = len;
+        let dists = [Dist::Blocked, Dist::Cyclic, Dist::BlockCyclic(block), Dist::On(block % pes), Dist::BlockCyclic(usize::MAX), Dist::Parts(Parts::new(&lens, len))];
         let dist = dists[kind as usize];
         let parts = deal(len, dist, pes);
         for (pe, part) in parts.iter().enumerate() {
             let layout = Layout::new(len, dist, pes, pe);
             prop_assert_eq!(layout.part_len(pe), part.len());
             prop_assert_eq!(layout.longest_part(), parts.iter().map(Vec::len).max().unwrap());
+            prop_assert_eq!(layout.shortest_part(), parts.iter().map(Vec::len).min().unwrap());
+            prop_assert!((0..=part.len()).all(|offset| layout.has_offset(pe, offset) == (offset < part.len())));
+            if !matches!(dist, Dist::Cyclic | Dist::BlockCyclic(_)) {
+                let before = parts[..pe].iter().map(Vec::len).sum();
+                prop_assert_eq!(layout.part_range(pe), before..before + part.len());
+            }
             prop_assert!(layout.owned().eq(part.iter().copied().zip(0..)));
             for (offset, &index) in part.iter().enumerate() {
                 prop_assert_eq!((layout.locate(index), layout.global_index(pe, offset)), ((pe, offset), index));
                 prop_assert_eq!(quick(layout, index), [Some((pe, offset)); 2]);
                 let phase = match dist {
-                    Dist::Blocked => offset,
+                    Dist::Blocked | Dist::Parts(_) => offset,
                     Dist::BlockCyclic(block) => index % block,
                     _ => 0,
                 };
