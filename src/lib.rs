@@ -25,6 +25,7 @@
 //!   [`Atomics`]. That is why a program without `unsafe` cannot corrupt memory.
 //! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows.
 //! - [`sparse`] is for irregular programs, in which a PE does not know who sends to it.
+//! - `grid` has arrays with several axes, with ghost cells and transposes. It is a default feature.
 #![forbid(unsafe_code)]
 
 /// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.
@@ -45,6 +46,9 @@ pub use bytemuck::Pod;
 /// ```
 pub use num_complex::Complex;
 pub use pgas_collectives::{Collectives, logp, sparse, upc};
+#[cfg(feature = "grid")]
+#[doc(inline)]
+pub use pgas_grid as grid;
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
 pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,

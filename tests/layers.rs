@@ -30,6 +30,11 @@ fn the_collectives_keep_to_their_layers() {
 }
 
 #[test]
+fn the_grids_keep_to_their_layers() {
+    check("grid");
+}
+
+#[test]
 fn openshmem_keeps_to_its_layers() {
     check("openshmem");
 }

@@ -9,7 +9,8 @@ pub use crate::team::history::Call;
 pub use crate::team::links::{Arrivals, Links, Share};
 pub use crate::team::pending::Loan;
 
-use crate::{Pending, Team};
+use crate::{Handle, Pending, Team};
+use std::sync::Arc;
 
 /// Runs `body` on `team` as the collective `call`, once any pending one has finished. Unwinding ends the job.
 #[inline(always)]
@@ -41,4 +42,10 @@ where
     F: Future<Output: Send> + Send + 'static,
 {
     team.defer(call, body)
+}
+
+/// Whether two handles are of one team.
+#[inline]
+pub fn same_team(a: &Handle, b: &Handle) -> bool {
+    Arc::ptr_eq(&a.0, &b.0)
 }

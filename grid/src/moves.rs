@@ -1,0 +1,139 @@
+//! Moving the cells of an intersection from one buffer to another, as a few loops over two-dimensional blocks.
+
+use crate::block::{Block, Buffers, Step};
+use std::cmp::Reverse;
+
+/// Consecutive indices along one axis, in both buffers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Run {
+    pub from: usize,
+    pub to: usize,
+    pub len: usize,
+}
+
+/// The runs along one axis, of which there is at least one, and that axis's stride in each buffer.
+#[derive(Clone, Debug)]
+pub(crate) struct Dimension {
+    pub runs: Vec<Run>,
+    pub from: usize,
+    pub to: usize,
+}
+
+/// The product of the runs of all axes. It has no element type.
+#[derive(Clone, Debug)]
+pub(crate) struct Moves {
+    /// In the order of the grid's axes, on which the two ends of a message agree.
+    axes: Vec<Dimension>,
+    /// The same cells, in the order in which they are visited, and with at least two dimensions.
+    loops: Vec<Dimension>,
+}
+
+impl Dimension {
+    fn len(&self) -> usize {
+        self.runs.iter().map(|run| run.len).sum()
+    }
+
+    fn step(&self, run: Run) -> Step {
+        Step { count: run.len, from: self.from, to: self.to }
+    }
+
+    /// Joins the runs that follow each other in both buffers.
+    fn joined(mut self) -> Self {
+        self.runs.dedup_by(|next, run| {
+            let follows = (run.from + run.len, run.to + run.len) == (next.from, next.to);
+            run.len += if follows { next.len } else { 0 };
+            follows
+        });
+        self
+    }
+
+    /// Takes in the next faster dimension, if that leaves no gap in either buffer.
+    fn absorb(&mut self, inner: &Self) -> bool {
+        let [Run { from: 0, to: 0, len }] = inner.runs[..] else { return false };
+        if (inner.from * len, inner.to * len) != (self.from, self.to) {
+            return false;
+        }
+        for run in &mut self.runs {
+            *run = Run { from: run.from * len, to: run.to * len, len: run.len * len };
+        }
+        (self.from, self.to) = (inner.from, inner.to);
+        true
+    }
+}
+
+impl Moves {
+    pub fn new(axes: Vec<Dimension>) -> Self {
+        let mut loops: Vec<Dimension> = axes.iter().cloned().map(Dimension::joined).collect();
+        // The destination's fastest axis is innermost, and an axis with one index is no loop at all.
+        loops.sort_by_key(|dimension| (dimension.len() > 1, Reverse(dimension.to)));
+        loops.dedup_by(|inner, outer| outer.absorb(inner));
+        if loops.len() == 1 {
+            loops.insert(0, Dimension { runs: vec![Run { from: 0, to: 0, len: 1 }], from: 0, to: 0 });
+        }
+        // The source's fastest axis comes next, so that a block reads and writes whole cache lines.
+        let last = loops.len() - 1;
+        if let Some(fastest) = (0..last).filter(|&at| loops[at].len() > 1).min_by_key(|&at| loops[at].from) {
+            loops[fastest..last].rotate_left(1);
+        }
+        Self { axes, loops }
+    }
+
+    /// The number of cells.
+    pub fn len(&self) -> usize {
+        self.axes.iter().map(Dimension::len).product()
+    }
+
+    /// The first half of these moves: from the source to a dense buffer, with the grid's last axis the fastest.
+    pub fn packing(&self) -> Self {
+        let (mut axes, mut stride) = (self.axes.clone(), 1);
+        for axis in axes.iter_mut().rev() {
+            let mut packed = 0;
+            for run in &mut axis.runs {
+                (run.to, packed) = (packed, packed + run.len);
+            }
+            (axis.to, stride) = (stride, stride * packed);
+        }
+        Self::new(axes)
+    }
+
+    /// The second half: from that dense buffer to the destination.
+    pub fn unpacking(&self) -> Self {
+        self.reversed().packing().reversed()
+    }
+
+    /// The same cells, from the destination to the source.
+    pub fn reversed(&self) -> Self {
+        let reverse = |axis: &Dimension| Dimension {
+            runs: axis.runs.iter().map(|run| Run { from: run.to, to: run.from, len: run.len }).collect(),
+            from: axis.to,
+            to: axis.from,
+        };
+        Self::new(self.axes.iter().map(reverse).collect())
+    }
+
+    /// Visits blocks that together hold each move once.
+    pub fn for_each_block(&self, visit: &mut dyn FnMut(Block)) {
+        walk(&self.loops, 0, 0, visit);
+    }
+
+    /// Copies elements of `size` bytes.
+    pub fn copy(&self, size: usize, mut buffers: Buffers<'_>) {
+        self.for_each_block(&mut |block| block.copy(size, &mut buffers));
+    }
+}
+
+fn walk(loops: &[Dimension], from: usize, to: usize, visit: &mut dyn FnMut(Block)) {
+    let (outer, rest) = loops.split_first().expect("there are at least two loops");
+    for &run in &outer.runs {
+        let (from, to) = (from + run.from * outer.from, to + run.to * outer.to);
+        if let [inner] = rest {
+            for &columns in &inner.runs {
+                let (from, to) = (from + columns.from * inner.from, to + columns.to * inner.to);
+                visit(Block { from, to, rows: outer.step(run), columns: inner.step(columns) });
+            }
+        } else {
+            (0..run.len)
+                .for_each(|index| walk(rest, from + index * outer.from, to + index * outer.to, visit));
+        }
+    }
+}
