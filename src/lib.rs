@@ -70,6 +70,7 @@ pub mod prelude {
 pub mod __private {
     pub use bytemuck::Zeroable;
     pub use pgas_runtime::support::{
-        Declared, PGAS_STATICS, TestJob, declared, declared_atomic, field_size, linkme, owned, run_main, zero,
+        Declared, PGAS_STATICS, TestJob, declared, declared_atomic, field_size, is_never_padded, linkme,
+        owned, run_main, zero,
     };
 }

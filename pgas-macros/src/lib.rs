@@ -137,6 +137,9 @@ pub fn forall(input: TokenStream) -> TokenStream {
 ///
 /// It must be `Copy` and `#[repr(C)]` or `#[repr(transparent)]`, with only `Pod` fields and no padding.
 ///
+/// A generic struct must have no padding for any arguments. So it is `transparent` or `packed`, or its fields are all one
+/// type or arrays of it, or its parameters are only the lengths of arrays.
+///
 /// A derive sees only the text of the struct, so its checks can be defeated on purpose in two ways: by a later attribute
 /// macro that rewrites a generic struct, and by another crate that goes by the name `pgas`.
 ///
@@ -149,6 +152,10 @@ pub fn forall(input: TokenStream) -> TokenStream {
 ///     position: [f64; 3],
 ///     id: u64,
 /// }
+///
+/// #[derive(Clone, Copy, Pod)]
+/// #[repr(C)]
+/// struct Key<const W: usize>([u64; W]);
 /// ```
 #[proc_macro_derive(Pod)]
 pub fn derive_pod(input: TokenStream) -> TokenStream {

@@ -63,6 +63,31 @@ struct Vector<const N: usize>([f32; N]);
 #[repr(C)]
 struct Nested(Vector<2>, Packed<[u8; 3]>);
 
+#[derive(Clone, Copy, Debug, PartialEq, Pod)]
+#[repr(C)]
+struct Key<const W: usize>([u64; W]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Pod)]
+#[repr(C)]
+struct Counted<const W: usize> {
+    flags: [u8; 4],
+    count: u32,
+    words: [[u32; 2]; W],
+    sum: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Pod)]
+#[repr(C)]
+struct Bounded<T, const N: usize>(T, [[T; N]; 2]);
+
+#[pgas::test(pes = 2, on = one_node)]
+fn generic_structs_that_are_never_padded_are_elements(world: &mut Team) {
+    let counted = |count| Counted { flags: [1; 4], count, words: [[2, count]; 3], sum: 0.5 };
+    let bounded = |word| Bounded(Key([word; 3]), [[Key([4, 5, word])]; 2]);
+    assert_eq!(world.all_gather(counted(world.rank() as u32)), [0, 1].map(counted));
+    assert_eq!(world.all_gather(bounded(world.rank() as u64)), [0, 1].map(bounded));
+}
+
 #[pgas::test(pes = [1, 3], on = [one_node, mixed])]
 fn statics_have_their_layouts_and_initial_values(world: &mut Team) {
     let pes = world.size();

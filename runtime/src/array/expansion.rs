@@ -35,6 +35,28 @@ pub const fn field_size<S, T: Element>(_: fn(&S) -> *const T) -> usize {
     size_of::<T>()
 }
 
+/// For `derive(Pod)`: whether a `repr(C)` struct has no padding, however long its arrays are. For each field it takes a
+/// layout, and whether the field is any number of those.
+pub const fn is_never_padded<const N: usize>(fields: [(std::alloc::Layout, bool); N]) -> bool {
+    let (mut align, mut index) = (1, 0);
+    while index < N {
+        if fields[index].0.align() > align {
+            align = fields[index].0.align();
+        }
+        index += 1;
+    }
+    // An array whose elements are multiples of the struct's alignment moves no later field out of line.
+    let (mut offset, mut index) = (0usize, 0);
+    while index < N {
+        let (layout, repeats) = fields[index];
+        if !offset.is_multiple_of(layout.align()) || repeats && !layout.size().is_multiple_of(align) {
+            return false;
+        }
+        (offset, index) = (offset + layout.size(), index + 1);
+    }
+    offset.is_multiple_of(align)
+}
+
 /// For `derive(Pod)`: a field of a generic struct.
 #[inline(always)]
 pub fn zero<T: Element>() -> T {

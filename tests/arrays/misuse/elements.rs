@@ -31,6 +31,33 @@ struct NotCopy(u64); //~ E0277 Copy
 #[repr(transparent)]
 struct Wrapper<T>(T);
 
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct PaddedAtOddLengths<const W: usize>([u32; W], u64); //~ E0080 `PaddedAtOddLengths` has padding at some lengths
+
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct PaddedAtOddRows<const W: usize>(u64, [[u8; 4]; W]); //~ E0080 has padding at some lengths
+
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct PaddedBefore<const W: usize>(u32, [u64; W], u32); //~ E0080 has padding at some lengths
+
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct PaddedAfter<const W: usize>([u64; W], u32); //~ E0080 has padding at some lengths
+
+/// Outside the struct, the parameter's name means this.
+const W: usize = 2;
+
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct Shadowing<const W: usize>([[u32; r#W]; 1], u64); //~ E0080 has padding at some lengths
+
+#[derive(Clone, Copy, Pod)]
+#[repr(C)]
+struct Pair<T>(T, [T; 2]);
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct NotDerived(u64);
@@ -44,6 +71,7 @@ static BYTE: u8; //~ E0277 `u8` has no atomic operations
 fn allocate(world: &mut Team) {
     world.alloc_each::<Wrapper<u8>>(1);
     world.alloc_each::<Wrapper<bool>>(1); //~ E0277 Pod
+    world.alloc_each::<Pair<bool>>(1); //~ E0277 Pod
     world.alloc_each::<(u8, u64)>(1); //~ E0277 Pod
     world.alloc_each::<Box<u64>>(1); //~ E0277 Pod
     world.alloc_each::<*mut u64>(1); //~ E0277 Pod

@@ -1,5 +1,8 @@
 //! `derive(Pod)`.
 
+mod generic;
+
+use generic::Proof;
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -13,7 +16,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
             "only a struct can be `Pod`, because any bits must be a value: store an integer, and convert";
         return Err(Error::new_spanned(name, message));
     };
-    let (mut is_c, mut is_tight) = (false, false);
+    let (mut is_c, mut is_tight, mut is_aligned) = (false, false, false);
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         attribute.parse_nested_meta(|repr| {
             let argument = repr
@@ -22,6 +25,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
                 .then(|| repr.input.parse::<proc_macro2::Group>())
                 .transpose()?;
             is_c |= repr.path.is_ident("C") || repr.path.is_ident("transparent");
+            is_aligned |= repr.path.is_ident("align");
             is_tight |=
                 repr.path.is_ident("transparent") || repr.path.is_ident("packed") && argument.is_none();
             Ok(())
@@ -29,10 +33,6 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     }
     if !is_c {
         return Err(Error::new_spanned(name, "a `Pod` struct needs a fixed layout: add `#[repr(C)]`"));
-    }
-    if !input.generics.params.is_empty() && !is_tight {
-        let message = "a generic struct may have padding: use concrete types, `#[repr(transparent)]` or `#[repr(C, packed)]`";
-        return Err(Error::new_spanned(&input.generics, message));
     }
 
     let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
@@ -54,6 +54,11 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         };
         (checks, TokenStream::new())
     } else {
+        let Proof { items, statements } = if is_tight {
+            Proof::default()
+        } else {
+            generic::prove_unpadded(name, &input.generics, &types, is_aligned)?
+        };
         let bounds = input.generics.make_where_clause();
         bounds
             .predicates
@@ -61,10 +66,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         bounds.predicates.push(syn::parse_quote!(Self: ::core::marker::Copy + 'static));
         // An attribute macro after the derive may change the fields. Building a value meets the true ones.
         let members = data.fields.members();
-        (
-            TokenStream::new(),
-            quote!(fn zeroed() -> Self { Self { #(#members: ::pgas::__private::zero()),* } }),
-        )
+        (items, quote!(fn zeroed() -> Self { #statements Self { #(#members: ::pgas::__private::zero()),* } }))
     };
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     // The checks make these sound: every field is `Pod`, and the fields fill the struct.
