@@ -21,7 +21,7 @@ pub enum OutSync {
     /// Without waiting for the other members to enter. Neither use the results nor change the sources before the team's
     /// next barrier.
     ///
-    /// The call can still take time. It first finishes the team's pending collective, if there is one, and unless the IN
+    /// The call can still take time. It first finishes the team's pending collectives, if there are any, and unless the IN
     /// half is NOSYNC it completes this PE's earlier puts and atomics. It then does all that it can do without waiting
     /// for a member, which may be the whole transfer.
     No,

@@ -5,6 +5,7 @@ mod encoded;
 mod everyday;
 mod model;
 mod modes;
+mod pending;
 mod reductions;
 mod scaling;
 mod storm;

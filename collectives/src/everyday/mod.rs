@@ -37,6 +37,9 @@ impl Collectives for Team {}
 /// A function `op` must be associative. It is applied in rank order, so it need not be commutative. A floating-point
 /// result is the same on every PE, and from run to run with the same PEs on the same nodes.
 ///
+/// The `_serde` methods take values that are not `Pod`. Those that start a collective give a [`Pending`], and several may be
+/// in flight.
+///
 /// A root that is not in the team, or a slice of the wrong length, is a panic.
 ///
 /// ```

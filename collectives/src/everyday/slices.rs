@@ -77,10 +77,10 @@ pub(super) fn start_broadcast<T: Pod + Send, R: Send + 'static>(
 ) -> Pending<R> {
     check_root(team, root);
     let len = values.len();
-    support::defer(
+    support::start(
         team,
         call!(<T> "start_broadcast::<{T}>(len = {len}, root = {root})", len, root),
-        |comm| async move {
+        move |comm| async move {
             let bytes = Sink::new(&mut values);
             let algorithm = choose(&comm, Operation::Broadcast, bytes.len(), None);
             Movement::Broadcast { root }
@@ -99,7 +99,7 @@ pub(super) fn start_all_reduce<T: Pod + Send + Sync, R: Send + 'static>(
     finish: fn(Vec<T>) -> R,
 ) -> Pending<R> {
     let len = values.len();
-    support::defer(team, call!(<T> "start_all_reduce::<{T}>(len = {len})", len), |comm| async move {
+    support::start(team, call!(<T> "start_all_reduce::<{T}>(len = {len})", len), move |comm| async move {
         all_reduce(&comm, &mut values, &op).await;
         finish(values)
     })

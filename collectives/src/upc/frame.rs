@@ -66,7 +66,7 @@ fn leave_pending<const N: usize>(
     work: impl Work,
 ) {
     let (dst, src) = (dst.lease(), src.lease());
-    let _ = support::defer(team, call, |comm| {
+    let _ = support::defer(team, call, move |comm| {
         if mode.entry != InSync::No {
             comm.drain();
         }

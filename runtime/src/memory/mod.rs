@@ -44,9 +44,9 @@ pub(crate) mod map {
     /// The flags of the world team.
     pub const WORLD_FLAGS: usize = 4 << 10;
     /// The flags of the team that only the runtime uses, to end the job.
-    pub const CLOSING_FLAGS: usize = 8 << 10;
+    pub const CLOSING_FLAGS: usize = 21 << 10;
     /// The ring in which PEs of the node leave messages.
-    pub const INBOX: usize = 16 << 10;
+    pub const INBOX: usize = 24 << 10;
     /// On the first PE of a node: the copies that its PEs may help with.
     pub const OFFERS: usize = 336 << 10;
     /// The address and key of each registered region, when the heap is registered in pieces. Everything before it

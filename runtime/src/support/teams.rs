@@ -9,10 +9,11 @@ pub use crate::team::history::Call;
 pub use crate::team::links::{Arrivals, Links, Share};
 pub use crate::team::pending::Loan;
 
+use crate::team::pending::Order;
 use crate::{Handle, Pending, Team};
 use std::sync::Arc;
 
-/// Runs `body` on `team` as the collective `call`, once any pending one has finished. Unwinding ends the job.
+/// Runs `body` on `team` as the collective `call`, once the pending ones have finished. Unwinding ends the job.
 #[inline(always)]
 pub fn collective<'t, R, const N: usize>(
     team: &'t mut Team,
@@ -32,16 +33,28 @@ pub fn communicator(team: &Team) -> &Communicator {
     &team.comm
 }
 
-/// Starts the future that `body` gives as the pending collective `call`, and polls it once.
+/// Finishes the team's pending collectives, starts the future that `body` gives as the next one, `call`, and polls it once.
 pub fn defer<F, const N: usize>(
     team: &mut Team,
     call: Call<N>,
-    body: impl FnOnce(Loan) -> F,
+    body: impl FnOnce(Loan) -> F + Send + 'static,
 ) -> Pending<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    team.defer(call, body)
+    team.defer(call, Order::AtOnce, body)
+}
+
+/// As [`defer`], but beside the team's pending collectives.
+pub fn start<F, const N: usize>(
+    team: &mut Team,
+    call: Call<N>,
+    body: impl FnOnce(Loan) -> F + Send + 'static,
+) -> Pending<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    team.defer(call, Order::Beside, body)
 }
 
 /// Whether two handles are of one team.

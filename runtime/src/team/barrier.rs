@@ -1,6 +1,7 @@
 //! Barriers: whole, and split in two.
 
 use super::communicator::Communicator;
+use super::pending::Order;
 use super::{Pending, Team};
 use crate::call;
 use crate::site::Site;
@@ -41,7 +42,7 @@ impl Team {
         let site = Site::here("notify");
         let mine = id.map_or(NO_ID, |id| [id.into(), self.comm.pe().rank as u64]);
         self.comm.pe().drain(site);
-        Notified(self.defer(call!("notify(..)"), move |comm| async move {
+        Notified(self.defer(call!("notify(..)"), Order::After, move |comm| async move {
             // The first id, and one that differs from it.
             let merge = |[a, odd]: [Id; 2], [b, other_odd]: [Id; 2]| match () {
                 () if a == NO_ID => [b, other_odd],
@@ -71,7 +72,8 @@ fn id_mismatch(
 
 /// A barrier that this PE has reached, and need not wait for yet.
 ///
-/// The team's next collective waits for it, if nothing else has.
+/// It is complete only after the team's earlier pending collectives. The team's next blocking collective waits for it, if
+/// nothing else has.
 ///
 /// ```
 /// use pgas::prelude::*;

@@ -29,7 +29,7 @@ impl Closing {
             let pe = comm.pe();
             pe.wait(Awaited::Collective(comm), || (!pe.tasks.any()).then_some(()));
             pe.drain(site);
-            let mine = [world.call.load(Relaxed), world.tag.load(Relaxed), pe.rank as u64];
+            let mine = [world.call.load(Relaxed), world.history.running(), pe.rank as u64];
             let furthest = comm.agree_now(mine, |a, b| if b[0] > a[0] { b } else { a });
             if furthest[..2] != mine[..2] {
                 world.mismatch(furthest[2] as usize);

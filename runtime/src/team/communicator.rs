@@ -13,15 +13,18 @@ use super::Runtime;
 use super::members::Members;
 use super::sync_lines::{self, SyncLines};
 use crate::future::{poll_once, until};
+use crate::memory::map;
 use crate::memory::racy::{Sink, Source};
 use crate::message::channels::{DATA, Envelope};
 use crate::message::rendezvous::Transferring;
 use crate::progress::Awaited;
 use crate::progress::Collective;
+use crate::site::Site;
 use crate::team::history::{Call, History, Origin};
 use crate::team::reclaim::Block;
 use bytemuck::Pod;
 use std::ops::Range;
+use std::panic::Location;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -32,14 +35,33 @@ const LINES: usize = 32;
 /// Where the words of `count_senders` are, after the flags.
 pub(super) const COUNTERS: usize = 8 * sync_lines::LINE * LINES;
 /// Where the members compare their last tags, among the first member's lines. It is the last word of the counters' line.
-pub(super) const LAST_TAGS: usize = SYNC_BYTES - 8;
+pub(super) const LAST_TAGS: usize = COUNTERS + 8 * sync_lines::LINE - 8;
+/// The number of a team's [lanes](super::lanes), and the distance between their sync lines.
+pub(super) const LANES: usize = 8;
+const LANE_BYTES: usize = (LAST_TAGS + 8).next_multiple_of(128);
 /// The symmetric memory that a team needs.
-pub(super) const SYNC_BYTES: usize = COUNTERS + 8 * sync_lines::LINE;
+pub(super) const SYNC_BYTES: usize = LANES * LANE_BYTES;
+// The team that ends the job starts nothing, and so uses one lane.
+const _: () = assert!(
+    map::WORLD_FLAGS + SYNC_BYTES <= map::CLOSING_FLAGS && map::CLOSING_FLAGS + LANE_BYTES <= map::INBOX
+);
 
 /// In place of the lines' offset: each member is a group of its own, so they talk by messages alone.
 pub(super) const NO_SYNC_LINES: usize = 0;
 
-/// One member's end of a team.
+/// The name of a lane's channels. The ids that are handed out to teams never reach these bits.
+pub(super) fn channels_of(team: u64, lane: usize) -> u64 {
+    team ^ (lane as u64) << 56
+}
+
+/// A call that is in the team's history: its number, and the running tag after it.
+#[derive(Clone, Copy)]
+pub(super) struct Recorded {
+    pub number: u64,
+    pub tag: u64,
+}
+
+/// One member's end of a team, or of one of its lanes.
 ///
 /// One collective uses it at a time. Its atomics are only there so that a pending one can move between threads.
 pub struct Communicator {
@@ -52,14 +74,15 @@ pub struct Communicator {
     group: Range<usize>,
     segments: Box<[usize]>,
     pub(super) lines: usize,
+    channels: u64,
     _block: Option<Block>,
 
     /// The number of the current collective, and the tags of its messages and of its flags.
     pub(super) call: AtomicU64,
-    pub(super) tag: AtomicU64,
+    tag: AtomicU64,
     flag_tag: AtomicU64,
-    /// Whether that is a pending one.
-    pub(super) busy: AtomicBool,
+    /// How many pending collectives have finished on it.
+    pub(super) finished_turns: AtomicU64,
     /// Whether a [`Loan`](super::pending::Loan) of this communicator exists.
     pub(super) lent: AtomicBool,
     flags: AtomicU64,
@@ -95,6 +118,7 @@ impl Communicator {
             history,
             segments: group.clone().map(|rank| placement(rank).index as usize).collect(),
             blocked_on: members.pe.rank.into(),
+            channels: members.id,
             members,
             bounds,
             own_group,
@@ -104,13 +128,22 @@ impl Communicator {
             call: 0.into(),
             tag: 0.into(),
             flag_tag: 0.into(),
-            busy: false.into(),
+            finished_turns: 0.into(),
             lent: false.into(),
             flags: 0.into(),
             known: 0.into(),
             steps: 0.into(),
             forced: 0.into(),
             choices: OnceLock::new(),
+        }
+    }
+
+    /// The communicator of another lane of the team. This one must outlive its use, for it owns the sync lines.
+    pub(super) fn lane(&self, index: usize) -> Self {
+        let lines = if self.lines == NO_SYNC_LINES { NO_SYNC_LINES } else { self.lines + index * LANE_BYTES };
+        Self {
+            channels: channels_of(self.members.id, index),
+            ..Self::new(self.members.clone(), lines, None, None)
         }
     }
 
@@ -159,24 +192,41 @@ impl Communicator {
         self.bounds[index]..self.bounds[index + 1]
     }
 
-    /// Makes `call` the current collective. Its `seal` is 0 unless it is guarded.
+    /// Runs `body` as a collective call that the program has made `at` a place. Unwinding out of it ends the job.
     #[inline(always)]
-    pub(super) fn begin<const N: usize>(&self, call: Call<N>, seal: u64) {
-        self.history.record(call, seal);
-        self.set_tags(seal);
-        self.call.store(self.call.load(Relaxed) + 1, Relaxed);
-        self.pe().latest_team.store(self.members.id, Relaxed);
+    pub(super) fn run_call<R>(&self, at: &'static Location<'static>, body: impl FnOnce(Site) -> R) -> R {
+        let (pe, site) = (self.pe(), Site { call: Site::COLLECTIVE, at });
+        if pe.finished.load(Relaxed) {
+            pe.ended();
+        }
+        pe.without_unwinding(
+            site,
+            #[inline(always)]
+            || {
+                pe.obey_fence();
+                body(site)
+            },
+        )
     }
 
-    /// Puts `seal` on what is sent and expected from now on.
+    /// Adds `call` to the team's history. Its `seal` is 0 unless it is guarded.
+    #[inline(always)]
+    pub(super) fn record<const N: usize>(&self, call: Call<N>, seal: u64) -> Recorded {
+        let (number, tag) = self.history.record(call, seal);
+        self.pe().latest_team.store(self.members.id, Relaxed);
+        Recorded { number, tag }
+    }
+
+    /// Makes `call` the current collective, and puts `seal` on what is sent and expected from now on.
     ///
     /// Flags are matched by number, and unguarded calls can leave a group's counts apart, so that one step of a call
     /// would pass for another. So a flag's seal depends on the count. The factor is odd, and so loses none of its bits.
     #[inline(always)]
-    pub(super) fn set_tags(&self, seal: u64) {
-        let (running, factor) = (self.history.running(), 2 * self.flags.load(Relaxed) + 1);
-        self.tag.store(running.wrapping_add(seal), Relaxed);
-        self.flag_tag.store(running.wrapping_add(seal.wrapping_mul(factor)), Relaxed);
+    pub(super) fn begin(&self, call: Recorded, seal: u64) {
+        let factor = 2 * self.flags.load(Relaxed) + 1;
+        self.call.store(call.number, Relaxed);
+        self.tag.store(call.tag.wrapping_add(seal), Relaxed);
+        self.flag_tag.store(call.tag.wrapping_add(seal.wrapping_mul(factor)), Relaxed);
     }
 
     /// Waits for part of the current collective.
@@ -273,7 +323,7 @@ impl Communicator {
 
     /// For the current collective's messages to or from `member`.
     pub(super) fn envelope(&self, member: usize, channel: u8) -> Envelope {
-        Envelope { team: self.members.id, tag: self.tag.load(Relaxed), channel, pe: self.world_rank(member) }
+        Envelope { team: self.channels, tag: self.tag.load(Relaxed), channel, pe: self.world_rank(member) }
     }
 
     /// Sends bytes to a member, which must `receive` exactly as many. It waits for the member only if the channel is

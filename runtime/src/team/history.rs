@@ -132,12 +132,12 @@ impl History {
         self.running.load(Ordering::Relaxed)
     }
 
-    /// Adds a call with its seal, or 0 if it has none.
+    /// Adds a call with its seal, or 0 if it has none. Gives its number and the new running tag.
     #[inline(always)]
-    pub fn record<const N: usize>(&self, call: Call<N>, seal: u64) {
+    pub fn record<const N: usize>(&self, call: Call<N>, seal: u64) -> (u64, u64) {
         let running = fold(self.running(), call.hash);
         self.running.store(running, Ordering::Relaxed);
-        self.keep(call, running.wrapping_add(seal));
+        (self.keep(call, running.wrapping_add(seal)), running)
     }
 
     /// Adds the dropping of the team. The running tag stays, since a member need not drop a team at all.
@@ -146,7 +146,7 @@ impl History {
     }
 
     #[inline(always)]
-    fn keep<const N: usize>(&self, call: Call<N>, tag: u64) {
+    fn keep<const N: usize>(&self, call: Call<N>, tag: u64) -> u64 {
         let latest = self.latest.load(Ordering::Relaxed);
         let entry = self.entry(latest + 1);
         entry.tag.store(tag, Ordering::Relaxed);
@@ -159,6 +159,7 @@ impl History {
         entry.at.store(call.at);
         // Pairs with the Acquire in `latest`.
         self.latest.store(latest + 1, Ordering::Release);
+        latest + 1
     }
 
     pub fn latest(&self) -> u64 {

@@ -9,6 +9,7 @@ pub mod communicator;
 pub(crate) mod context;
 mod handle;
 pub(crate) mod history;
+mod lanes;
 pub(crate) mod links;
 pub(crate) mod members;
 mod mismatch;
@@ -32,6 +33,7 @@ use crate::site::Site;
 use crate::team::context::Context;
 use crate::team::history::Call;
 use communicator::Communicator;
+use lanes::Lanes;
 use members::Members;
 use std::fmt;
 use std::hash::Hash;
@@ -61,11 +63,20 @@ pub struct Team {
     pub(crate) comm: Arc<Communicator>,
     /// How many arrays it has allocated, by which reports name them.
     pub(crate) arrays: u64,
+    lanes: Lanes,
+    /// How many pending collectives it has started that may wait for any member.
+    started: u64,
 }
 
 impl Team {
     fn new(comm: Communicator) -> Self {
-        Self { handle: Handle(comm.members.clone()), comm: Arc::new(comm), arrays: 0 }
+        Self {
+            handle: Handle(comm.members.clone()),
+            comm: Arc::new(comm),
+            arrays: 0,
+            lanes: Lanes::default(),
+            started: 0,
+        }
     }
 
     /// A team of all PEs, whose sync lines have a fixed place.
@@ -138,21 +149,18 @@ impl Team {
         seal: u64,
         body: impl FnOnce(&'t Communicator, Site) -> R,
     ) -> R {
-        let (comm, site) = (&*self.comm, Site { call: Site::COLLECTIVE, at: call.at });
-        if comm.pe().finished.load(Ordering::Relaxed) {
-            comm.pe().ended();
-        }
-        comm.pe().without_unwinding(
-            site,
+        let (comm, lanes) = (&*self.comm, &mut self.lanes);
+        comm.run_call(
+            call.at,
             #[inline(always)]
-            || {
-                comm.pe().obey_fence();
-                comm.finish_pending();
+            |site| {
+                lanes.finish();
+                let call = comm.record(call, seal);
                 comm.begin(call, seal);
                 let result = body(comm, site);
                 if seal != 0 {
                     // Whoever uses the communicator next must not send with this seal.
-                    comm.set_tags(0);
+                    comm.begin(call, 0);
                 }
                 result
             },

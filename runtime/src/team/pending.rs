@@ -1,11 +1,13 @@
 //! Collectives that go on after their call has returned.
 //!
-//! Such a collective belongs to the PE, not to its handle. Every wait and the service thread advance it, and the
-//! team's next collective finishes it first.
+//! Such a collective belongs to the PE, not to its handle. Every wait and the service thread advance it, on a
+//! [lane](super::lanes) of the team. The team's next blocking collective finishes them all first.
 
 use super::Team;
-use super::communicator::Communicator;
+use super::communicator::{Communicator, Recorded};
 use super::history::Call;
+use super::lanes::Turn;
+use crate::future::until;
 use crate::progress::{Awaited, Collective, Task};
 use crate::site::Site;
 use crate::sync::Mutex;
@@ -14,7 +16,22 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-/// A team's communicator, lent to one pending collective. Keeping it any longer ends the job, because it could answer for the
+/// One in this many pending collectives begins with a barrier. Each lane would let a root run ahead by itself, and
+/// together they would take it further than its history reaches, which a mismatch report needs.
+const BARRIER_INTERVAL: u64 = 32;
+
+/// How a pending collective stands to those that the team has started before it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    /// It runs beside them.
+    Beside,
+    /// It begins once they are finished, which the call does not wait for.
+    After,
+    /// The call finishes them, and then does all that it can without waiting for another member.
+    AtOnce,
+}
+
+/// One of a team's communicators, lent to one pending collective. Keeping it any longer ends the job, because it could answer for the
 /// team's later calls.
 pub struct Loan(Arc<Communicator>);
 
@@ -29,7 +46,7 @@ impl Deref for Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        // Pairs with the Acquire in `Team::defer`.
+        // Pairs with the Acquire in `Start::end`.
         self.0.lent.store(false, Ordering::Release);
     }
 }
@@ -39,51 +56,87 @@ impl Team {
     pub(crate) fn defer<F, const N: usize>(
         &mut self,
         call: Call<N>,
-        body: impl FnOnce(Loan) -> F,
+        order: Order,
+        body: impl FnOnce(Loan) -> F + Send + 'static,
     ) -> Pending<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let (comm, result) = (self.comm.clone(), Arc::new(Mutex::new(None)));
-        self.collective(call, |_, site| {
-            comm.lent.store(true, Ordering::Relaxed);
-            let (future, lender, slot) = (body(Loan(comm.clone())), comm.clone(), result.clone());
+        let result = Arc::new(Mutex::new(None));
+        let (slot, comm) = (result.clone(), self.comm.clone());
+        let lane = comm.run_call(call.at, |site| {
+            if order == Order::AtOnce {
+                self.lanes.finish();
+            }
+            let start = self.queue(order, site, comm.record(call, 0));
+            let collective = start.turn.lane.clone();
             let future = Box::pin(async move {
-                let output = future.await;
-                if lender.lent.load(Ordering::Acquire) {
-                    lender
-                        .pe()
-                        .fail(&format!("the pending collective at {} has kept its communicator", site.at));
-                }
-                *slot.lock() = Some(output);
-                // Pairs with the Acquire in `finish_pending`.
-                lender.busy.store(false, Ordering::Release);
+                let output = body(start.begin().await).await;
+                start.end(|| *slot.lock() = Some(output));
             });
-            comm.busy.store(true, Ordering::Relaxed);
-            comm.pe().spawn(Task { collective: comm.clone(), site, future });
+            comm.pe().spawn(Task { collective: collective.clone(), site, future });
+            collective
         });
-        Pending { comm, result }
+        Pending { comm: lane, result }
+    }
+
+    fn queue(&mut self, order: Order, site: Site, call: Recorded) -> Start {
+        self.started += u64::from(order != Order::AtOnce);
+        Start {
+            earlier: if order == Order::After { self.lanes.ends() } else { Vec::new() },
+            turn: self.lanes.take_turn(&self.comm),
+            has_barrier: order != Order::AtOnce && self.started.is_multiple_of(BARRIER_INTERVAL),
+            own: self.comm.clone(),
+            call,
+            site,
+        }
     }
 }
 
-impl Communicator {
-    /// Waits until the team has no pending collective.
-    #[inline(always)]
-    pub(super) fn finish_pending(&self) {
-        #[cold]
-        fn wait(comm: &Communicator) {
-            comm.pe().wait(Awaited::Collective(comm), || (!comm.busy.load(Ordering::Acquire)).then_some(()));
+/// What a pending collective does around its body.
+struct Start {
+    turn: Turn,
+    /// Turns on any lanes that must have come too.
+    earlier: Vec<Turn>,
+    has_barrier: bool,
+    /// The team's own communicator, which keeps the sync lines of all lanes from being freed.
+    own: Arc<Communicator>,
+    call: Recorded,
+    site: Site,
+}
+
+impl Start {
+    async fn begin(&self) -> Loan {
+        let lane = &self.turn.lane;
+        until(|| self.turn.has_come().then_some(())).await;
+        lane.begin(self.call, 0);
+        lane.forced.store(self.own.forced.load(Ordering::Relaxed), Ordering::Relaxed);
+        until(|| self.earlier.iter().all(Turn::has_come).then_some(())).await;
+        if self.has_barrier {
+            lane.synchronise().await;
         }
-        if self.busy.load(Ordering::Acquire) {
-            wait(self);
+        lane.lent.store(true, Ordering::Relaxed);
+        Loan(lane.clone())
+    }
+
+    /// The result is delivered first, so that whoever has waited for the lane finds it there.
+    fn end(self, deliver: impl FnOnce()) {
+        // Pairs with the Release in the drop of the loan.
+        if self.turn.lane.lent.load(Ordering::Acquire) {
+            self.own
+                .pe()
+                .fail(&format!("the pending collective at {} has kept its communicator", self.site.at));
         }
+        deliver();
+        self.turn.end();
     }
 }
 
 /// A collective that has been started, and that gives a `T`.
 ///
-/// It advances in the background, and whenever this PE waits for anything. The team's next collective finishes it
-/// first. Dropping this handle does not cancel it.
+/// It advances in the background, and whenever this PE waits for anything. A team may have several, which overlap and can
+/// be waited for in any order, a different one on each member. Eight run side by side, and up to 64 are queued before a
+/// start waits for room. The team's next blocking collective finishes them all first. Dropping this handle does not cancel it.
 ///
 /// ```
 /// use pgas::prelude::*;
@@ -91,8 +144,9 @@ impl Communicator {
 /// #[pgas::main]
 /// fn main(world: &mut Team) {
 ///     let count = world.start_all_reduce(1, |a, b| a + b);
+///     let last = world.start_all_reduce(world.rank(), usize::max);
 ///     // Other work goes here.
-///     assert_eq!(count.wait(), world.size());
+///     assert_eq!(last.wait() + 1, count.wait());
 /// }
 /// ```
 #[must_use = "the collective goes on, but only `wait` shows that it is over"]

@@ -7,6 +7,7 @@
 //! So no member waits for another, and the team itself may be long gone.
 
 use super::Runtime;
+use super::communicator::{LANES, channels_of};
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::{Place, map};
 use crate::site::Site;
@@ -116,7 +117,7 @@ impl Runtime {
                 self.free(extent.range.clone(), extent.charged);
                 extent.annexes.iter().for_each(|annex| self.free(annex.clone(), 0));
                 extent.team.into_iter().for_each(|team| {
-                    self.channels.forget(team);
+                    (0..LANES).for_each(|lane| self.channels.forget(channels_of(team, lane)));
                     self.histories.lock().remove(&team);
                 });
             }

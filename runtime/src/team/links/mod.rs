@@ -18,7 +18,7 @@ mod sending;
 
 pub use receiving::Arrivals;
 
-use super::communicator::Communicator;
+use super::communicator::{Communicator, Recorded};
 use super::history::{Call, History};
 use super::members::Members;
 use super::reclaim::Block;
@@ -35,7 +35,7 @@ use crate::transport::Operation;
 use std::alloc::Layout;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Release;
 
 /// One member's links. Every call on them that takes the team is collective.
 pub struct Links(Arc<Shared>);
@@ -125,8 +125,9 @@ impl Links {
         pack: &mut dyn FnMut(usize, &mut [u8]),
     ) -> Arrivals<'a> {
         assert!(self.are_of(team));
-        team.collective(call.and(self.0.id), |comm, site| {
-            self.0.start(comm, site, item, [sends, receives], pack)
+        // A round does not talk through the team's communicator, so it need not wait for pending collectives.
+        team.comm.run_call(call.at, |site| {
+            self.0.start(team.comm.record(call.and(self.0.id), 0), site, item, [sends, receives], pack)
         })
     }
 }
@@ -150,7 +151,7 @@ impl Shared {
 
     fn start<'a>(
         self: &'a Arc<Self>,
-        comm: &Communicator,
+        call: Recorded,
         site: Site,
         item: Layout,
         [sends, receives]: [&'a [Share]; 2],
@@ -158,8 +159,7 @@ impl Shared {
     ) -> Arrivals<'a> {
         let mut state = self.state.lock();
         state.rounds += 1;
-        let (call, tag) = (comm.call.load(Relaxed), comm.tag.load(Relaxed));
-        let stamp = Stamp { round: state.rounds, call, tag, site };
+        let stamp = Stamp { round: state.rounds, call: call.number, tag: call.tag, site };
         receives.iter().for_each(|&share| self.expect(&mut state, stamp, item, share));
         // Each member begins with the neighbour after itself, so that they do not all write to one at once.
         let first = sends.partition_point(|share| self.links[share.link].pe <= self.pe().rank);
