@@ -23,7 +23,7 @@
 //! - A [`Team`] is a group of PEs. A call is collective exactly when it takes `&mut Team`.
 //! - A [`Shared`] array is in one phase at a time, and each phase has its view: `&mut [T]`, [`Frozen`], [`Window`] or
 //!   [`Atomics`]. That is why a program without `unsafe` cannot corrupt memory.
-//! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows.
+//! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows. [`Sort`] sorts.
 //! - [`sparse`] is for irregular programs, in which a PE does not know who sends to it.
 //! - `grid` has arrays with several axes, with ghost cells and transposes. It is a default feature.
 #![forbid(unsafe_code)]
@@ -45,7 +45,7 @@ pub use bytemuck::Pod;
 /// }
 /// ```
 pub use num_complex::Complex;
-pub use pgas_collectives::{Collectives, logp, sparse, upc};
+pub use pgas_collectives::{Collectives, Sort, Sortable, logp, sparse, upc};
 #[cfg(feature = "grid")]
 #[doc(inline)]
 pub use pgas_grid as grid;
@@ -60,8 +60,8 @@ pub use pgas_runtime::{
 /// What most programs need: `use pgas::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Atomics, Collectives, Dist, Frozen, GlobalPtr, Pod, Shared, Signal, Strided, Team, Window, forall,
-        shared, shared_array,
+        Atomics, Collectives, Dist, Frozen, GlobalPtr, Pod, Shared, Signal, Sort, Strided, Team, Window,
+        forall, shared, shared_array,
     };
 }
 

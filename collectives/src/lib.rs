@@ -11,11 +11,13 @@ pub mod logp;
 mod messages;
 mod mode;
 mod movement;
+mod sort;
 pub mod sparse;
 pub mod tuning;
 pub mod upc;
 
 pub use everyday::Collectives;
+pub use sort::{Sort, Sortable};
 
 /// The persistent exchange with neighbours, which other crates of the workspace build on. `pgas` does not re-export it.
 pub mod neighbours {

@@ -8,4 +8,5 @@ mod modes;
 mod pending;
 mod reductions;
 mod scaling;
+mod sorting;
 mod storm;
