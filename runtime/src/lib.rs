@@ -48,7 +48,7 @@ mod wire;
 pub use array::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Dist, Frozen, GlobalPtr, Iter, Layout,
     Lock, Owned, Parts, Phase, Phases, Readable, Request, RwLock, Scope, Shared, Signal, Static, Strided,
-    Window, nonblocking,
+    Summable, Window, nonblocking,
 };
 pub use diagnostics::counters::{Counter, Stats};
 pub use error::{Error, MemoryLimit, Result};

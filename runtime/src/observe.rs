@@ -14,6 +14,7 @@ pub(crate) enum Action {
     Put,
     Get,
     Atomic,
+    Accumulate,
 }
 
 /// An operation on some offsets of a PE, which is about to start on the calling thread.

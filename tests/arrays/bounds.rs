@@ -132,6 +132,15 @@ fn a_run_out_of_range_is_refused_before_anything_is_written(world: &mut Team) ->
     refused(message, || window.copy_from(0, window, 8, 3));
     refused(message, || window.put_strided(8, &[99; 2], every_other));
     refused(message, || pgas::nonblocking(|scope| _ = scope.put_slice(window, 8, &[99; 3])));
+    refused(message, || pgas::nonblocking(|scope| _ = scope.put_strided(window, 8, &[99; 2], every_other)));
+    refused(message, || window.accumulate(8, &[99; 3]));
+    refused(message, || window.accumulate_scaled(8, 2, &[99; 3]));
+    refused(message, || window.accumulate_strided(8, &[99; 2], every_other));
+    let mut flags = world.alloc::<u64>(1, Dist::On(0))?;
+    let (flags, set) = (world.enter(flags.as_atomics()), Signal::Set(1));
+    refused(message, || window.put_strided_signal(8, &[99; 2], every_other, flags, 0, set));
+    let message = "index 1 is out of range for an array of length 1";
+    refused(message, || window.put_strided_signal(0, &[99; 2], every_other, flags, 1, set));
 
     let len = 10usize.div_ceil(world.size());
     let message = &format!("{len} elements from offset 1 are out of range for PE 0's part, of length {len}");

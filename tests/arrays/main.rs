@@ -7,6 +7,7 @@ mod compiler;
 mod model;
 mod refusal;
 
+mod accumulation;
 mod arenas;
 mod atomics;
 mod barriers;

@@ -60,15 +60,17 @@ fn a_completed_put_has_arrived(world: &mut Team) -> pgas::Result<()> {
 }
 
 fn a_panic_in_the_scope_still_completes_its_gets(world: &mut Team) -> pgas::Result<()> {
-    let mut array = numbered(world, 20_000, Dist::Blocked)?;
-    let (frozen, mut all) = (world.enter(array.as_frozen()), vec![0; 20_000]);
-    refused("stop", || {
-        pgas::nonblocking(|scope| {
-            scope.get_slice(frozen, 0, &mut all);
-            panic!("stop");
-        })
-    });
-    assert!(all.into_iter().eq(0..20_000));
+    for dist in [Dist::Blocked, Dist::Cyclic] {
+        let mut array = numbered(world, 20_000, dist)?;
+        let (frozen, mut all) = (world.enter(array.as_frozen()), vec![0; 20_000]);
+        refused("stop", || {
+            pgas::nonblocking(|scope| {
+                scope.get_slice(frozen, 0, &mut all);
+                panic!("stop");
+            })
+        });
+        assert!(all.into_iter().eq(0..20_000));
+    }
     Ok(())
 }
 

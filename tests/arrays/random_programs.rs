@@ -62,9 +62,10 @@ fn transfer<T: Pod + PartialEq + Debug>(
         .collect();
 
     // Which element goes with which of the values.
-    let block = 1 + random.size(len / 2);
+    let block = 1 + random.size(len / 2) / [1, 100][random.below(2)];
     let (local_stride, remote_stride) = (block + random.size(5), block + random.size(5));
-    let count = (len / local_stride.max(remote_stride)).min(20);
+    let count = (len / local_stride.max(remote_stride)).min([20, 1500][random.below(2)]);
+    let in_scope = random.below(2) == 0;
     let shape = Strided { count, block, local_stride, remote_stride };
     let list = Vec::from_iter((0..len.min(20)).map(|_| run.indices[random.below(len)]));
     let pairs: Vec<(usize, usize)> = match kind {
@@ -82,6 +83,9 @@ fn transfer<T: Pod + PartialEq + Debug>(
         match kind {
             0 => pairs.iter().for_each(|&(index, n)| values[n] = window.get(window.ptr(index))),
             1 => window.gather(&list, &mut values[..list.len()]),
+            2 if in_scope => pgas::nonblocking(
+                |scope| at!(at = run => _ = scope.get_strided(window, at, &mut values, shape)),
+            ),
             2 => at!(at = run => window.get_strided(at, &mut values, shape)),
             3 => pgas::nonblocking(|scope| at!(at = run => _ = scope.get_slice(window, at, &mut values))),
             _ => at!(at = run => window.get_slice(at, &mut values)),
@@ -102,6 +106,9 @@ fn transfer<T: Pod + PartialEq + Debug>(
     match kind {
         0 => pairs.iter().for_each(|&(index, n)| window.put(window.layout().locate(index), values[n])),
         1 => window.scatter(&list, &values[..list.len()]),
+        2 if in_scope => {
+            pgas::nonblocking(|scope| at!(at = run => _ = scope.put_strided(window, at, &values, shape)))
+        }
         2 => at!(at = run => window.put_strided(at, &values, shape)),
         3 => pgas::nonblocking(|scope| at!(at = run => _ = scope.put_slice(window, at, &values))),
         8 => at!(to = run => at!(from = other => window.copy_from(to, window, from, len))),

@@ -83,10 +83,17 @@ fn whoever_sees_a_signal_sees_its_data(world: &mut Team) -> pgas::Result<()> {
     for dist in [Dist::Blocked, Dist::Cyclic] {
         let mut inboxes = world.alloc::<u64>(3000 * pes, dist)?;
         let inboxes = world.enter(inboxes.as_window());
-        for len in [1, 3, 100, 3000, 2, 1500] {
+        let whole = [1, 3, 100, 3000, 2, 1500].map(|len| (len, 0));
+        for (len, block) in whole.into_iter().chain([(3, 1), (3000, 1000), (1500, 2), (0, 1)]) {
             round += 1;
             let signal = if round % 2 == 0 { Signal::Set(round) } else { Signal::Add(1) };
-            inboxes.put_signal(3000 * right, &vec![round; len], flags, (right, 0), signal);
+            let (at, values, word) = (3000 * right, vec![round; len], (right, 0));
+            // Every block comes from the start of `values`.
+            let shape = Strided { count: len / block.max(1), block, local_stride: 0, remote_stride: block };
+            match block {
+                0 => inboxes.put_signal(at, &values, flags, word, signal),
+                _ => inboxes.put_strided_signal(at, &values, shape, flags, word, signal),
+            }
             assert_eq!(flags.wait_until(0, |flag| flag >= round), round);
             let mut arrived = vec![0; len];
             inboxes.get_slice(3000 * me, &mut arrived);

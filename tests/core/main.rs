@@ -32,6 +32,7 @@ mod copies;
 mod heap;
 mod messages;
 mod ordering;
+mod reads;
 mod safety;
 mod threads;
 mod waking;

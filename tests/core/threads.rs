@@ -173,3 +173,35 @@ fn readers_share_a_lock_and_writers_have_it_alone(world: &mut Team) {
 fn they_do_on_a_hostile_network() {
     (0..10).for_each(|seed| _ = Sim::new(5, 1, seed).run(|world, _| check_rw_lock(world, 1)).unwrap());
 }
+
+/// The threads outlive their puts, as a pool's do. The reader is another PE than the target, and has its own path to it.
+#[pgas::test(pes = 3, on = all_network)]
+fn one_call_completes_the_puts_of_all_threads(world: &mut Team) {
+    let (me, pes) = (world.rank(), world.size());
+    let (mut data, mut flags) =
+        (world.alloc_each::<u64>(THREADS).unwrap(), world.alloc_each::<u64>(1).unwrap());
+    let (data, flags) = world.enter((data.as_window(), flags.as_atomics()));
+    let pool = &std::sync::Barrier::new(THREADS + 1);
+    thread::scope(|scope| {
+        for slot in 0..THREADS {
+            scope.spawn(move || {
+                for round in 1..=10 {
+                    data.put(((me + 2) % pes, slot), round);
+                    pool.wait();
+                    pool.wait();
+                }
+            });
+        }
+        for round in 1..=10 {
+            pool.wait();
+            data.quiet_all_threads();
+            flags.store(((me + 1) % pes, 0), round);
+            flags.wait_until(0, |flag| flag == round);
+            let mut arrived = [0; THREADS];
+            data.get_slice(((me + 1) % pes, 0), &mut arrived);
+            assert_eq!(arrived, [round; THREADS]);
+            world.barrier();
+            pool.wait();
+        }
+    });
+}

@@ -1,5 +1,6 @@
 //! Distributed arrays, their phases and their views.
 
+mod accumulate;
 mod alloc;
 mod arena;
 mod atomics;
@@ -26,6 +27,7 @@ mod waits;
 mod window;
 mod words;
 
+pub use accumulate::Summable;
 pub use arena::Arena;
 pub use atomics::Atomics;
 pub use enter::Phases;

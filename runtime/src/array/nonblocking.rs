@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::words::{atomic, compare_swap, for_each_update};
-use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readable, Window};
+use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readable, Strided, Window};
 use crate::memory::atomic::{Atomic, Op};
 use crate::memory::racy::{Sink, Source};
 use crate::rma::InFlight;
@@ -93,6 +93,18 @@ impl<'s, 'env> Scope<'s, 'env> {
         Request { in_flight: self.in_flight, tickets, put: None, result, borrow: PhantomData }
     }
 
+    /// Starts reading one element.
+    #[track_caller]
+    pub fn get<T: Pod>(
+        &self,
+        view: impl Readable<'env, T>,
+        at: impl At<T>,
+        into: &'env mut T,
+    ) -> Request<'s, 'env, T> {
+        let (array, (pe, offset, _)): (&'env Array, _) = (view.view().array, view.view().find(at));
+        self.fill(into, |sink| array.start(self.in_flight, pe, offset, Operation::Read(sink)))
+    }
+
     /// Starts filling `into` with the elements from `at` on.
     #[track_caller]
     pub fn get_slice<T: Pod>(
@@ -101,9 +113,22 @@ impl<'s, 'env> Scope<'s, 'env> {
         at: impl At<T>,
         into: &'env mut [T],
     ) -> Request<'s, 'env, [T]> {
-        let (array, len): (&'env Array, _) = (view.view().array, into.len());
-        let start = array.check(at.position(), len);
-        self.fill(into, |sink| array.start_run(self.in_flight, start, len, Operation::Read(sink)))
+        let shape = Strided::run(into.len());
+        self.get_strided(view, at, into, shape)
+    }
+
+    /// Starts reading the blocks of `shape`, of which the first is at `at`.
+    #[track_caller]
+    pub fn get_strided<T: Pod>(
+        &self,
+        view: impl Readable<'env, T>,
+        at: impl At<T>,
+        into: &'env mut [T],
+        shape: Strided,
+    ) -> Request<'s, 'env, [T]> {
+        let array: &'env Array = view.view().array;
+        let start = array.check_strided(at.position(), shape, into.len());
+        self.fill(into, |sink| array.start_strided(self.in_flight, start, shape, Operation::Read(sink)))
     }
 
     /// Starts writing `values` from `at` on. It is complete when they have arrived.
@@ -114,13 +139,24 @@ impl<'s, 'env> Scope<'s, 'env> {
         at: impl At<T>,
         values: &'env [T],
     ) -> Request<'s, 'env, ()> {
+        self.put_strided(window, at, values, Strided::run(values.len()))
+    }
+
+    /// Starts writing the blocks of `shape`, of which the first goes to `at`. It is complete when they have arrived.
+    #[track_caller]
+    pub fn put_strided<T: Pod>(
+        &self,
+        window: Window<'env, T>,
+        at: impl At<T>,
+        values: &'env [T],
+        shape: Strided,
+    ) -> Request<'s, 'env, ()> {
         let array: &'env Array = window.0.array;
-        let start = array.check(at.position(), values.len());
+        let start = array.check_strided(at.position(), shape, values.len());
         let tickets =
-            array.start_run(self.in_flight, start, values.len(), Operation::Write(Source::new(values)));
-        let target = array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset).pe);
+            array.start_strided(self.in_flight, start, shape, Operation::Write(Source::new(values)));
         self.has_put.set(true);
-        let put = Some((target, OnceCell::new()));
+        let put = Some((array.sole_target(start, shape), OnceCell::new()));
         Request { in_flight: self.in_flight, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
     }
 

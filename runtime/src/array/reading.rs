@@ -98,6 +98,17 @@ macro_rules! ordering_methods {
             self.0.sync("quiet_toward", std::sync::atomic::Ordering::SeqCst, Some(pe));
         }
 
+        /// As [`quiet`](Self::quiet), but for the operations that any thread of this PE has issued, on any context. Not
+        /// collective.
+        ///
+        /// Call it after a parallel loop, whose threads have left operations in flight.
+        #[doc(alias = "flush_all")]
+        #[inline]
+        #[track_caller]
+        pub fn quiet_all_threads(&self) {
+            self.0.array.pe().quiet_all_threads($crate::site::Site::here("quiet_all_threads"));
+        }
+
         /// Makes the calling thread's earlier operations, on all arrays, take effect before its later writes. Not
         /// collective.
         #[inline(always)]
@@ -143,17 +154,11 @@ macro_rules! readable {
             /// Reads the blocks of `shape`, of which the first is at `at`. Not collective, and complete on return.
             #[track_caller]
             pub fn get_strided(&self, at: impl At<T>, into: &mut [T], shape: $crate::Strided) {
-                let (site, len) = (Site::here("get_strided"), into.len());
-                self.0.array.transfer_strided(
-                    site,
-                    at.position(),
-                    shape,
-                    len,
-                    Operation::Read(Sink::new(into)),
-                );
+                let buffer = Operation::Read(Sink::new(into));
+                self.0.array.transfer_strided(Site::here("get_strided"), at.position(), shape, buffer);
             }
 
-            /// Reads the element at `at[n]` into `into[n]`, for every `n`. Gets from other nodes overlap. Not
+            /// Reads the element at `at[n]` into `into[n]`, for every `n`. Gets from other nodes are batched. Not
             /// collective, and complete on return.
             ///
             /// Panics if the lengths differ.

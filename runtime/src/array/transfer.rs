@@ -3,13 +3,14 @@
 use super::index::{Position, Start};
 use super::{Array, Strided};
 use crate::memory::racy::{Sink, Source};
-use crate::rma::{InFlight, cover};
+use crate::rma::{InFlight, copy_blocks, cover};
 use crate::site::Site;
 use crate::transport::Operation;
 use std::ops::Range;
 
 impl Array {
     /// Counts and starts one operation at a checked position.
+    #[inline(always)]
     pub(super) fn start<'env>(
         &'env self,
         in_flight: &InFlight<'env>,
@@ -66,27 +67,33 @@ impl Array {
         let (layout, size) = (&self.layout, self.element);
         let (mut tickets, mut scattered) = (0..0, Vec::new());
         for (pe, share) in layout.shares(index..index + len) {
-            let from = layout.global_index(pe, share.start) - index;
+            let (from, place) = (layout.global_index(pe, share.start) - index, self.place(pe, share.start));
+            let bytes = share.len() * size;
             if share.start / layout.block() == (share.end - 1) / layout.block() {
-                let piece = buffer.slice(from * size..(from + share.len()) * size);
+                let piece = buffer.slice(from * size..from * size + bytes);
                 tickets = cover(tickets, self.start(in_flight, pe, share.start, piece));
-            } else if let Some(part) =
-                self.pe().nearby(self.place(pe, share.start), share.len() * size, buffer.writes())
-            {
-                self.pe().observe(in_flight.site, self.place(pe, share.start), buffer.slice(0..part.len()));
-                self.interleave(pe, share, index, part, buffer);
-            } else {
-                scattered.push((pe, share));
+                continue;
+            }
+            match (self.pe().nearby(place, bytes, buffer.writes()), buffer) {
+                (Some(part), Operation::Write(_) | Operation::Read(_)) => {
+                    self.pe().observe(in_flight.site, place, buffer.slice(0..bytes));
+                    self.interleave(pe, share, index, part, buffer);
+                }
+                (None, Operation::Read(_)) => {
+                    let unpack = move |packed: Sink<'_>| self.interleave(pe, share, index, packed, buffer);
+                    tickets = cover(tickets, in_flight.start_staged(self.pe(), place, bytes, unpack));
+                }
+                _ => scattered.push((pe, share)),
             }
         }
         if !scattered.is_empty() {
-            self.stage(in_flight, &scattered, index, buffer);
+            self.write_packed(in_flight, &scattered, index, buffer);
         }
         tickets
     }
 
-    /// Moves the shares that are scattered over the buffer and lie on other nodes, through a packed copy.
-    fn stage<'env>(
+    /// Puts or adds the shares that are scattered over the buffer, from packed copies.
+    fn write_packed<'env>(
         &'env self,
         in_flight: &InFlight<'env>,
         shares: &[(usize, Range<usize>)],
@@ -95,30 +102,18 @@ impl Array {
     ) {
         let mut copies: Vec<Vec<u8>> =
             shares.iter().map(|(_, share)| vec![0; share.len() * self.element]).collect();
-        let packed: Vec<Sink<'_>> = copies.iter_mut().map(|copy| Sink::new(copy)).collect();
-        let is_put = matches!(buffer, Operation::Write(_));
-        let interleave = || {
-            shares
-                .iter()
-                .zip(&packed)
-                .for_each(|((pe, share), &copy)| self.interleave(*pe, share.clone(), index, copy, buffer));
-        };
-        if is_put {
-            interleave();
-        }
-        InFlight::run(in_flight.site, Some(in_flight.choose_context(self.pe())), |in_flight| {
-            for ((pe, share), &copy) in shares.iter().zip(&packed) {
-                self.start(
-                    in_flight,
-                    *pe,
-                    share.start,
-                    if is_put { Operation::Write(copy.source()) } else { Operation::Read(copy) },
-                );
+        let context = self.pe().net.is_some().then(|| in_flight.choose_context(self.pe()));
+        InFlight::run(in_flight.site, context, |in_flight| {
+            for ((pe, share), copy) in shares.iter().zip(&mut copies) {
+                let packed = Sink::new(copy);
+                self.interleave(*pe, share.clone(), index, packed, buffer);
+                let operation = match buffer {
+                    Operation::Accumulate(kind, _) => Operation::Accumulate(kind, packed.source()),
+                    _ => Operation::Write(packed.source()),
+                };
+                self.start(in_flight, *pe, share.start, operation);
             }
         });
-        if !is_put {
-            interleave();
-        }
     }
 
     /// Copies between `packed`, which holds `share` of `pe`'s part, and their places in a buffer that starts at the
@@ -144,7 +139,7 @@ impl Array {
                 remote_stride: block,
             };
             let packed = packed.slice((run.start - share.start) * self.element..packed.len());
-            self.copy_strided(packed, buffer.slice(from..buffer.len()), shape);
+            copy_blocks(packed, buffer.slice(from..buffer.len()), self.in_bytes(shape));
         }
     }
 

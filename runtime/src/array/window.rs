@@ -3,6 +3,7 @@
 use super::reading::{ordering_methods, readable, view_impls};
 use super::view::View;
 use super::{At, Atomics, Readable, Strided};
+use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
 use crate::site::Site;
@@ -42,6 +43,19 @@ pub enum Signal {
     Add(u64),
 }
 
+impl Signal {
+    /// The place of the signal word, and the atomic for it.
+    #[track_caller]
+    fn aim(self, signals: Atomics<'_, u64>, word: impl At<u64>) -> (Place, Atomic) {
+        let (pe, offset, _) = signals.0.find(word);
+        let atomic = match self {
+            Self::Set(value) => Atomic::new(Op::Store, Kind::U64, value),
+            Self::Add(value) => Atomic::new(Op::Add, Kind::U64, value),
+        };
+        (signals.0.array.place(pe, offset), atomic)
+    }
+}
+
 view_impls!(Window);
 readable!(Window);
 
@@ -69,7 +83,7 @@ impl<T: Pod> Window<'_, T> {
     #[track_caller]
     pub fn put_strided(&self, at: impl At<T>, values: &[T], shape: Strided) {
         let buffer = Operation::Write(Source::new(values));
-        self.0.array.transfer_strided(Site::here("put_strided"), at.position(), shape, values.len(), buffer);
+        self.0.array.transfer_strided(Site::here("put_strided"), at.position(), shape, buffer);
     }
 
     /// Writes `values[n]` to `at[n]`, for every `n` in order. Not collective.
@@ -145,12 +159,7 @@ impl<T: Pod> Window<'_, T> {
         signal: Signal,
     ) {
         let (array, site, data) = (self.0.array, Site::here("put_signal"), Source::new(values));
-        let (start, (pe, offset, _)) = (array.check(at.position(), values.len()), signals.0.find(word));
-        let word = signals.0.array.place(pe, offset);
-        let atomic = match signal {
-            Signal::Set(value) => Atomic::new(Op::Store, Kind::U64, value),
-            Signal::Add(value) => Atomic::new(Op::Add, Kind::U64, value),
-        };
+        let (start, (word, atomic)) = (array.check(at.position(), values.len()), signal.aim(signals, word));
         let pe = array.pe();
         match array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset)) {
             _ if values.is_empty() => pe.signal(site, word, atomic),
@@ -161,6 +170,26 @@ impl<T: Pod> Window<'_, T> {
                 pe.signal(site, word, atomic);
             }
         }
+    }
+
+    /// As [`put_signal`](Self::put_signal), for the blocks of `shape`. Not collective.
+    #[track_caller]
+    pub fn put_strided_signal(
+        &self,
+        at: impl At<T>,
+        values: &[T],
+        shape: Strided,
+        signals: Atomics<'_, u64>,
+        word: impl At<u64>,
+        signal: Signal,
+    ) {
+        let (array, site) = (self.0.array, Site::here("put_strided_signal"));
+        let (word, atomic) = signal.aim(signals, word);
+        let start = array.transfer_strided(site, at.position(), shape, Operation::Write(Source::new(values)));
+        if array.sole_target(start, shape) != Some(word.pe) {
+            self.quiet();
+        }
+        array.pe().signal_after_writes(site, word, atomic);
     }
 
     ordering_methods!();

@@ -15,7 +15,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Puts.
+    /// Puts, and accumulations.
     pub puts: u64,
     /// The bytes in them.
     pub bytes_put: u64,
@@ -42,7 +42,9 @@ impl Stats {
         let len = operation.range.len() as u64;
         match operation.action {
             _ if matches!(operation.site.call, Site::COLLECTIVE | Site::REPORT) => return,
-            Action::Put => (self.puts, self.bytes_put) = (self.puts + 1, self.bytes_put + len),
+            Action::Put | Action::Accumulate => {
+                (self.puts, self.bytes_put) = (self.puts + 1, self.bytes_put + len)
+            }
             Action::Get => (self.gets, self.bytes_got) = (self.gets + 1, self.bytes_got + len),
             Action::Atomic => self.atomics += 1,
         }

@@ -2,6 +2,7 @@
 
 pub(crate) mod atomic;
 pub(crate) mod available;
+pub(crate) mod blocks;
 pub(crate) mod combine;
 pub(crate) mod heap;
 pub(crate) mod lanes;
@@ -11,6 +12,7 @@ mod ranges;
 pub(crate) mod segments;
 pub(crate) mod share;
 pub(crate) mod stream;
+pub(crate) mod sums;
 
 /// A byte of symmetric memory: a PE, by its rank in the world, and an offset into its segment.
 ///
@@ -49,6 +51,8 @@ pub(crate) mod map {
     pub const INBOX: usize = 24 << 10;
     /// On the first PE of a node: the copies that its PEs may help with.
     pub const OFFERS: usize = 336 << 10;
+    /// The locks under which sums are added to the segment.
+    pub const SUM_LOCKS: usize = 380 << 10;
     /// The address and key of each registered region, when the heap is registered in pieces. Everything before it
     /// is committed at start-up.
     pub const DIRECTORY: usize = 384 << 10;

@@ -10,6 +10,7 @@
 //! load would make a race undefined and keep a local value out of registers.
 #![allow(unsafe_code)]
 
+use super::blocks::Spacing;
 use bytemuck::Pod;
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -105,6 +106,16 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Appends these `blocks` of the bytes to `buffer`, side by side.
+    pub(crate) fn append_blocks_to(self, blocks: Spacing, buffer: &mut Vec<u8>) {
+        if blocks.count == 1 {
+            return self.slice(0..blocks.len).append_to(buffer);
+        }
+        let (start, (len, step)) = (buffer.len(), blocks.packed());
+        buffer.resize(start + len, 0);
+        Sink::new(&mut buffer[start..]).copy_blocks(step, self, blocks);
+    }
+
     #[inline]
     pub(crate) fn as_ptr(self) -> *const u8 {
         self.start
@@ -164,34 +175,21 @@ impl<'a> Sink<'a> {
         unsafe { copy(self.start, source.start, self.len) }
     }
 
-    /// Copies `count` blocks of `block` bytes, which are `step` apart here and `source_step` apart in `source`.
-    pub(crate) fn copy_blocks(
-        self,
-        step: usize,
-        source: Source<'_>,
-        source_step: usize,
-        block: usize,
-        count: usize,
-    ) {
-        let extent = |step: usize| step.checked_mul(count - 1)?.checked_add(block);
-        if count == 0 {
-            return;
-        }
-        assert!(
-            extent(step).is_some_and(|end| end <= self.len)
-                && extent(source_step).is_some_and(|end| end <= source.len)
-        );
-        let all = |block| {
-            // SAFETY: the last block of each side was just checked, and the others lie before it.
-            (0..count).for_each(|n| unsafe {
-                copy(self.start.add(n * step), source.start.add(n * source_step), block)
-            })
+    /// Copies in the `blocks` of `source`, to places that are `step` apart here. Panics unless each side has its extent.
+    pub(crate) fn copy_blocks(self, step: isize, source: Source<'_>, blocks: Spacing) {
+        let places = Spacing { step, ..blocks };
+        assert!(places.extent() <= self.len && blocks.extent() <= source.len);
+        let (to, from) = (self.slice(places.nth(0)).start, source.slice(blocks.nth(0)).start);
+        let all = |len| {
+            // SAFETY: every block lies within its side's extent, which was just checked.
+            (0..blocks.count as isize)
+                .for_each(|n| unsafe { copy(to.offset(n * step), from.offset(n * blocks.step), len) })
         };
         // A constant length makes each copy one load and one store.
-        match block {
+        match blocks.len {
             8 => all(8),
             4 => all(4),
-            _ => all(block),
+            len => all(len),
         }
     }
 

@@ -9,15 +9,12 @@
 
 use super::outstanding::{Access, EndsWhen, Outstanding, overlap};
 use super::stream::{Peer, PeerStream, Unsettled};
-use super::{Handler, Streams};
+use super::{Destination, Handler, Streams};
 use crate::error::Result;
-use crate::memory::racy::Sink;
 use crate::transport::{Operation, Remote};
 use std::ops::Range;
 
 pub(crate) const EVERY_CONTEXT: u64 = u64::MAX;
-/// The most requests that await their replies. It bounds what a target holds for a peer that is slow to take them.
-const MAX_REQUESTS: usize = 1024;
 /// A fence that leaves more than this outstanding asks for acknowledgements, which keeps the searches short.
 const MAX_FENCED: usize = 128;
 
@@ -42,11 +39,18 @@ impl Access {
 }
 
 impl Streams {
-    /// As `record`, if that only takes adding `len` bytes to a batch that is being held. Gives the batch to add them to.
+    /// Whether a record must go through `record`, because a fence may hold it back or send it at once.
+    #[inline(always)]
+    fn is_fenced(&self, access: &Access) -> bool {
+        access.writes
+            && (self.after_fence & access.context != 0 || self.fences.iter().any(|fence| fence.across))
+    }
+
+    /// As `record` with no reply, if that only takes adding `len` bytes to a batch that is being held. Gives the batch to
+    /// add them to.
     #[inline(always)]
     pub fn append(&mut self, access: &Access, len: usize) -> Option<&mut Vec<u8>> {
-        let is_fenced =
-            self.after_fence & access.context != 0 || self.fences.iter().any(|fence| fence.across);
+        let is_fenced = self.is_fenced(access);
         let stream = self.streams.get_mut(&Peer::home(access.pe))?;
         (!is_fenced && stream.direct == 0 && stream.is_listed && stream.extend(Handler::Rma, len).is_some())
             .then_some(())?;
@@ -54,8 +58,28 @@ impl Streams {
         stream.extend(Handler::Rma, len)
     }
 
-    /// Holds a record of at most `len` bytes, which `write` appends given its ticket. Gives the tickets to wait for if
-    /// there is a `reply`, or `None` if it cannot go yet. The first write after a fence is not held.
+    /// As `record` with a reply, if that only takes adding to a request that is being held. Gives its ticket.
+    ///
+    /// # Safety
+    /// As for `record`.
+    #[inline(always)]
+    pub unsafe fn append_request(
+        &mut self,
+        access: &Access,
+        len: usize,
+        Destination(sink, blocks): Destination<'_>,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) -> Option<u64> {
+        let may_go = self.may_request() && !self.is_fenced(access);
+        let stream = self.streams.get_mut(&Peer::home(access.pe))?;
+        (may_go && stream.direct == 0 && !stream.requests.is_empty()).then_some(())?;
+        write(stream.extend(Handler::Rma, len)?);
+        // SAFETY: the caller's promise.
+        Some(self.expect_reply(access, Destination(unsafe { sink.unbound() }, blocks)))
+    }
+
+    /// Holds a record of at most `len` bytes, which `write` appends. Gives the tickets to wait for if there is a `reply`,
+    /// or `None` if it cannot go yet. The first write after a fence is not held.
     ///
     /// # Safety
     /// `reply` stays valid until its ticket is gone or the endpoint is closed.
@@ -63,35 +87,27 @@ impl Streams {
         &mut self,
         access: &Access,
         len: usize,
-        reply: Option<Sink<'_>>,
-        write: impl FnOnce(&mut Vec<u8>, u64),
+        reply: Option<Destination<'_>>,
+        write: impl FnOnce(&mut Vec<u8>),
     ) -> Result<Option<Range<u64>>> {
         let peer = Peer::home(access.pe);
-        if reply.is_some() && self.replies.len() >= MAX_REQUESTS
-            || !self.has_room(peer)?
-            || self.must_wait(access, true)?
-        {
+        if reply.is_some() && !self.may_request() || !self.has_room(peer)? || self.must_wait(access, true)? {
             return Ok(None);
         }
-        let ticket = self.outstanding.next();
-        self.hold(peer, Handler::Rma, len, true, |batch| write(batch, ticket))?;
-        match reply {
-            Some(sink) => {
+        self.hold(peer, Handler::Rma, len, true, write)?;
+        let tickets = match reply {
+            Some(Destination(sink, blocks)) => {
                 // SAFETY: the caller's promise.
-                self.replies.insert(ticket, unsafe { sink.unbound() });
-                self.outstanding.add(Outstanding {
-                    access: access.clone(),
-                    borrows: true,
-                    ends_when: EndsWhen::Answered,
-                });
+                let ticket = self.expect_reply(access, Destination(unsafe { sink.unbound() }, blocks));
+                ticket..ticket + 1
             }
-            None => self.leave_unsettled(access)?,
-        }
+            None => self.leave_unsettled(access).map(|()| 0..0)?,
+        };
         if access.writes && self.after_fence & access.context != 0 {
             self.after_fence &= !access.context;
             self.flush()?;
         }
-        Ok(Some(ticket..self.outstanding.next()))
+        Ok(Some(tickets))
     }
 
     /// Starts a direct operation, and gives its ticket. `ordered` is the network's trait.

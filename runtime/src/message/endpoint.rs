@@ -7,9 +7,7 @@ use super::stream::{Header, Peer, PeerStream};
 use super::{Handler, Message};
 use crate::error::{Error, Result};
 use crate::hash::Table;
-use crate::memory::racy::{Sink, Source};
 use crate::transport::{Endpoint, Event, MAX_MESSAGE, Remote};
-use crate::wire::{Pack, Unpack};
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
@@ -34,8 +32,8 @@ pub(crate) struct Streams {
     dispatching: bool,
 
     pub(super) outstanding: Tickets,
-    /// Where the reply with each ticket goes.
-    pub(super) replies: Table<u64, Sink<'static>>,
+    /// What the requests of all streams await, in bytes.
+    pub(super) awaited: usize,
     /// The PEs whose streams may be unsettled.
     pub(super) unsettled: Vec<usize>,
     pub(super) fences: Vec<Fence>,
@@ -47,7 +45,7 @@ impl Streams {
     pub(super) fn new(endpoint: Box<dyn Endpoint>, homes: Arc<[Home]>, secret: u64, me: Peer) -> Self {
         let header = Header { secret, from: me, wants_acknowledgement: false, number: 0, consumed: 0 };
         let (regions, streams, due, spare, arrived, early, dispatching) = Default::default();
-        let (outstanding, replies, unsettled, fences, after_fence) = Default::default();
+        let (outstanding, awaited, unsettled, fences, after_fence) = Default::default();
         Self {
             endpoint,
             regions,
@@ -60,7 +58,7 @@ impl Streams {
             early,
             dispatching,
             outstanding,
-            replies,
+            awaited,
             unsettled,
             fences,
             after_fence,
@@ -128,23 +126,6 @@ impl Streams {
         }
         // A batch that this has filled leaves now.
         if stream.is_backed_up() { self.transmit(peer).map(drop) } else { Ok(()) }
-    }
-
-    pub(super) fn reply(&mut self, to: Peer, ticket: u64, data: Source<'_>) -> Result<()> {
-        self.hold(to, Handler::Replies, 16 + data.len(), true, |batch| {
-            data.append_to(batch.pack(ticket));
-            batch.pad();
-        })
-    }
-
-    pub(super) fn take_replies(&mut self, message: &Message<'_>) -> Option<()> {
-        let mut replies = &*message.body;
-        while let Some(ticket) = replies.unpack() {
-            let sink = self.replies.remove(&ticket)?;
-            sink.copy_from(Source::new(replies.unpack_padded(sink.len())?));
-            self.outstanding.remove(ticket);
-        }
-        Some(())
     }
 
     fn transmit(&mut self, peer: Peer) -> Result<bool> {

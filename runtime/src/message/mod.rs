@@ -13,6 +13,7 @@ mod net;
 mod node;
 mod outstanding;
 pub(crate) mod rendezvous;
+mod requests;
 mod stream;
 mod waking;
 
@@ -21,7 +22,8 @@ pub(crate) use contexts::{ContextId, ContextLease};
 pub(crate) use endpoint::Streams;
 pub(crate) use net::{Listening, Net, SharedEndpoint};
 pub(crate) use outstanding::Access;
-pub(crate) use stream::Peer;
+pub(crate) use requests::{Destination, Replies};
+pub(crate) use stream::{MAX_BODY, Peer};
 
 use crate::local::{Local, layer_above};
 use crate::memory::racy::Source;

@@ -183,13 +183,6 @@ impl Messenger {
         outcome.unwrap_or(Some(())).ok_or(Fault::Damaged)
     }
 
-    /// For a handler: answers the request with this ticket, once the batches that have come are handled. `None` if the
-    /// message did not come over the network.
-    pub fn reply(&self, request: &Message<'_>, ticket: u64, data: Source<'_>) -> Option<()> {
-        self.with(request.endpoint?, |streams| streams.reply(request.from, ticket, data));
-        Some(())
-    }
-
     pub(super) fn send_off_node(
         &self,
         to: usize,

@@ -13,7 +13,7 @@ pub(crate) enum EndsWhen {
     Complete,
     /// The network is done with the source of a write that later batches cannot overtake.
     Sent,
-    /// The reply to a request in the stream has come.
+    /// The replies to a request in the stream have come. This stands for any number of operations.
     Answered,
     /// The batch with this number has been acknowledged. This stands for any number of operations.
     Acknowledged(u64),
@@ -65,6 +65,19 @@ impl Tickets {
     pub fn remove(&mut self, ticket: u64) -> Option<Outstanding> {
         let index = self.all.binary_search_by_key(&ticket, |entry| entry.0).ok()?;
         self.all.remove(index).map(|entry| entry.1)
+    }
+
+    /// Makes the operation with this ticket stand for `access` too, which has the same target.
+    #[inline(always)]
+    pub fn widen(&mut self, ticket: u64, access: &Access) {
+        let index = match self.all.back() {
+            Some(last) if last.0 == ticket => self.all.len() - 1,
+            _ => self.all.partition_point(|entry| entry.0 < ticket),
+        };
+        let all = &mut self.all[index].1.access;
+        all.range = all.range.start.min(access.range.start)..all.range.end.max(access.range.end);
+        all.writes |= access.writes;
+        all.context |= access.context;
     }
 
     /// Removes those that `pe` has completed by acknowledging `batch`, and gives their number.

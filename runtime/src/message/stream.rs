@@ -7,6 +7,7 @@
 use super::Handler;
 use super::credit::Credit;
 use super::net::MAX_ENDPOINTS;
+use super::requests::Request;
 use crate::error::Result;
 use crate::transport::{Address, Endpoint, MAX_MESSAGE};
 use crate::wire::{Pack, Unpack};
@@ -16,6 +17,8 @@ use std::ops::Range;
 /// The most batches that a peer may have to buffer for one stream.
 const WINDOW: u64 = 64;
 pub(super) const HEADER: usize = 32;
+/// The longest body of a message.
+pub(crate) const MAX_BODY: usize = MAX_MESSAGE - HEADER - 8;
 
 /// An endpoint of a PE.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -97,6 +100,8 @@ pub(super) struct PeerStream {
     pub received: u64,
     pub owes_acknowledgement: bool,
     pub unsettled: Option<Unsettled>,
+    /// Those that await replies, oldest first.
+    pub requests: VecDeque<Request>,
     /// How many outstanding operations go outside the stream, and how many wait for its acknowledgement.
     pub direct: usize,
     pub settling: usize,
@@ -126,7 +131,7 @@ impl PeerStream {
 
     /// Starts a message, and gives the batch to append its `len` bytes to.
     pub fn begin(&mut self, handler: Handler, len: usize, spare: &mut Vec<Vec<u8>>) -> &mut Vec<u8> {
-        assert!(HEADER + 8 + len <= MAX_MESSAGE);
+        assert!(len <= MAX_BODY);
         self.end_message();
         if self.open.len() + 8 + len > MAX_MESSAGE {
             self.close();

@@ -12,8 +12,9 @@ mod job;
 mod space;
 mod stream;
 
+pub use crate::memory::blocks::Blocks;
 pub use crate::rma::lock::{Overwritten, QueueLock};
 pub use globals::guard_forks;
 pub use job::Job;
 pub use space::{Allocation, Space, Windows};
-pub use stream::{Blocks, Completion, Stream, Target, Update, Word};
+pub use stream::{Completion, Stream, Target, Update, Word};

@@ -3,10 +3,11 @@
 use crate::Context;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
-use crate::rma::InFlight;
 use crate::rma::inline::{Bases, Tables};
 use crate::rma::lock::QueueLock;
+use crate::rma::{InFlight, copy_blocks};
 use crate::site::Site;
 use crate::team::Handle;
 use crate::team::members::Members;
@@ -82,16 +83,6 @@ impl Word {
         };
         Self(Atomic::new(op, kind, operand))
     }
-}
-
-/// `count` blocks of `len` bytes, which are these many bytes apart.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub struct Blocks {
-    pub count: usize,
-    pub len: usize,
-    pub local_step: isize,
-    pub remote_step: isize,
 }
 
 #[allow(clippy::missing_safety_doc, reason = "the type's documentation states the one contract")]
@@ -189,7 +180,8 @@ impl Stream {
         }
     }
 
-    /// Writes blocks from `local` if `PUT`, or reads them into it. Returns once `local` is free.
+    /// Writes blocks from `local` if `PUT`, or reads them into it. There is at least one, and it is not empty. Returns
+    /// once `local` is free.
     pub unsafe fn strided<const PUT: bool>(
         &self,
         call: &'static str,
@@ -197,36 +189,26 @@ impl Stream {
         local: *mut u8,
         blocks: Blocks,
     ) {
-        let Blocks { count, len, local_step, remote_step } = blocks;
-        // SAFETY: the caller's promise covers every block.
-        let nth = |first: *mut u8, step: isize, n: usize, len| unsafe {
-            Sink::from_raw(first.wrapping_offset(step.wrapping_mul(n as isize)), len)
-        };
+        // From the first block of each side to the start of its extent.
+        let [local_lead, remote_lead] = [blocks.local(), blocks.remote()].map(|side| side.nth(0).start);
+        let at = Target { offset: at.offset - remote_lead, ..at };
+        // SAFETY: the caller's promise covers every block, and nothing between them is touched.
+        let buffer = unsafe { Sink::from_raw(local.wrapping_sub(local_lead), blocks.local().extent()) };
+        let operation = if PUT { Operation::Write(buffer.source()) } else { Operation::Read(buffer) };
         if let Some(remote) = Self::inlined(self.tables.puts(), at) {
-            let all = |len| {
-                for n in 0..count {
-                    let (local, remote) = (nth(local, local_step, n, len), nth(remote, remote_step, n, len));
-                    if PUT { remote.copy_from(local.source()) } else { local.copy_from(remote.source()) }
-                }
-            };
-            // A constant length makes each copy one load and one store.
-            return match len {
-                8 => all(8),
-                4 => all(4),
-                _ => all(len),
-            };
+            // SAFETY: as above.
+            return copy_blocks(
+                unsafe { Sink::from_raw(remote, blocks.remote().extent()) },
+                operation,
+                blocks,
+            );
         }
-        let (pe, first) = (&*self.members.pe, self.place(at));
+        let (pe, place) = (&*self.members.pe, self.place(at));
         self.on_context(|| {
-            InFlight::run(Site::here(call), None, |in_flight| {
-                for n in 0..count {
-                    let offset = first.offset.wrapping_add_signed(remote_step.wrapping_mul(n as isize));
-                    let buffer = nth(local, local_step, n, len);
-                    let operation =
-                        if PUT { Operation::Write(buffer.source()) } else { Operation::Read(buffer) };
-                    in_flight.start(pe, Place { offset, ..first }, operation);
-                }
-            })
+            InFlight::run(Site::here(call), None, |in_flight| match blocks.count {
+                1 => in_flight.start(pe, place, operation),
+                _ => in_flight.start_blocks(pe, place, operation, blocks),
+            });
         });
     }
 

@@ -15,7 +15,7 @@ impl ContextRef<'_> {
         assert!(!operation.borrows());
         // An empty range keeps the program's own operations from waiting for this one.
         let access = Access { pe: at.pe, range: 0..0, writes: true, context: self.bits };
-        let write = |batch: &mut Vec<u8>, _| records::write(batch, at.offset, operation, 0);
+        let write = |batch: &mut Vec<u8>| records::write(batch, at.offset, operation);
         // SAFETY: there is no reply.
         self.retry(at.pe, |streams| unsafe { streams.record(&access, records::len(operation), None, write) });
     }

@@ -17,7 +17,8 @@ pub(crate) use network::{ContextRef, cover};
 
 use crate::local::layer_above;
 use crate::memory::Place;
-use crate::memory::atomic::Atomic;
+use crate::memory::atomic::{Atomic, Kind};
+use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
 use crate::message::Handler;
 use crate::observe::{Action, Observed, Observer, Observers};
@@ -66,6 +67,7 @@ impl Rma {
                 Operation::Write(_) => Action::Put,
                 Operation::Read(_) => Action::Get,
                 Operation::Atomic(..) => Action::Atomic,
+                Operation::Accumulate(..) => Action::Accumulate,
             };
             self.observers.tell(
                 self,
@@ -97,6 +99,7 @@ impl Rma {
         match operation {
             Operation::Write(source) => self.copy(bytes, source),
             Operation::Read(sink) => self.copy(sink, bytes.source()),
+            Operation::Accumulate(kind, values) => self.add_nearby(site, at, kind, values),
             Operation::Atomic(..) if !self.has_cpu_atomics() && !self.finished.load(Ordering::Relaxed) => {
                 return false;
             }
@@ -104,6 +107,25 @@ impl Rma {
                 let found = atomic.apply(bytes);
                 old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
             }
+        }
+        true
+    }
+
+    fn add_nearby(&self, site: Site, at: Place, kind: Kind, values: Source<'_>) {
+        let index = self.neighbour(at.pe).expect("it is on this node");
+        self.segments.add((index, at.offset), kind, values, |take| self.wait(Awaited::Call(site), take));
+    }
+
+    /// Moves blocks at a stride with the CPU, if they are on this node. The buffer is their extent, and their extent at
+    /// the target starts `at`. The caller observes them.
+    pub fn try_blocks_nearby(&self, site: Site, at: Place, operation: Operation<'_>, blocks: Blocks) -> bool {
+        let (local, remote) = (blocks.local(), blocks.remote());
+        let Some(bytes) = self.nearby(at, remote.extent(), operation.writes()) else { return false };
+        match operation {
+            Operation::Accumulate(kind, values) => (0..blocks.count).for_each(|n| {
+                self.add_nearby(site, at.add(remote.nth(n).start), kind, values.slice(local.nth(n)))
+            }),
+            _ => copy_blocks(bytes, operation, blocks),
         }
         true
     }
@@ -125,12 +147,31 @@ impl Rma {
         old
     }
 
+    /// Completes the operations of all threads, on this node too.
+    pub fn quiet_all_threads(&self, site: Site) {
+        if !self.finished.load(Ordering::Relaxed) {
+            self.drain(site);
+        }
+        // Pairs with the acquiring read of whatever is written next.
+        fence(Ordering::SeqCst);
+    }
+
     /// Does an atomic that its target waits for. It is not held, and wakes the target.
     #[inline]
     pub fn signal(&self, site: Site, at: Place, atomic: Atomic) {
         self.run(site, at, Operation::Atomic(atomic, None));
         self.send_what_is_held();
         self.neighbour(at.pe).into_iter().for_each(|index| self.wake(index));
+    }
+
+    /// As `signal`, once the calling thread's earlier writes to the same PE have arrived.
+    pub fn signal_after_writes(&self, site: Site, at: Place, atomic: Atomic) {
+        if self.neighbour(at.pe).is_none() {
+            self.context(site).fence(false);
+        }
+        // Pairs with the acquiring read of the signal.
+        fence(Ordering::Release);
+        self.signal(site, at, atomic);
     }
 
     /// Puts `data`, and applies `signal` on the same PE once that has arrived.
@@ -142,5 +183,16 @@ impl Rma {
         // Pairs with the acquiring read of the signal.
         fence(Ordering::Release);
         self.signal(site, word, signal);
+    }
+}
+
+/// Copies between blocks of `remote` and those of an operation's buffer, in the operation's direction.
+pub(crate) fn copy_blocks(remote: Sink<'_>, operation: Operation<'_>, blocks: Blocks) {
+    match operation {
+        Operation::Write(source) | Operation::Accumulate(_, source) => {
+            remote.copy_blocks(blocks.remote_step, source, blocks.local())
+        }
+        Operation::Read(sink) => sink.copy_blocks(blocks.local_step, remote.source(), blocks.remote()),
+        Operation::Atomic(..) => unreachable!("an atomic has no blocks"),
     }
 }

@@ -1,7 +1,7 @@
 //! Operations on other nodes, which wait for room and for completion. No lock is held while they wait.
 //!
-//! Where the target's CPU would apply them anyway, short transfers and atomics go as [records](super::records). Those
-//! are held until the thread waits or tests for anything, until a batch is full, or for a millisecond. A signal and the
+//! Where the target's CPU would apply them anyway, short transfers and atomics go as [records](super::records), and
+//! sums always do. Those are held until the thread waits or tests for anything, until a batch is full, or for a millisecond. A signal and the
 //! first write after a fence leave at once, with all that is held.
 #![allow(unsafe_code)]
 
@@ -9,8 +9,9 @@ use super::{Rma, records};
 use crate::error::Result;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Op};
+use crate::memory::blocks::{Blocks, Spacing};
 use crate::memory::racy::{Sink, Source};
-use crate::message::{Access, Net, SharedEndpoint, Streams};
+use crate::message::{Access, Destination, Net, SharedEndpoint, Streams};
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
 use crate::transport::{Operation, word};
@@ -76,6 +77,7 @@ impl ContextRef<'_> {
     fn is_record(self, operation: Operation<'_>) -> bool {
         match operation {
             Operation::Atomic(..) => self.net.traits.combines,
+            Operation::Accumulate(_, data) => data.len() <= records::MAX_PACKED,
             transfer => self.net.traits.combines && transfer.len() <= records::MAX_LEN,
         }
     }
@@ -90,11 +92,31 @@ impl ContextRef<'_> {
         let Some(batch) = streams.append(&self.access(at, operation), records::len(operation)) else {
             return false;
         };
-        records::write(batch, at.offset, operation, 0);
+        records::write(batch, at.offset, operation);
         true
     }
 
-    /// Starts a put, a get or an atomic, in as many pieces as the network needs. Gives the pieces' tickets.
+    /// As `append`, for an operation that fills `sink`. Gives its ticket.
+    ///
+    /// # Safety
+    /// As for `start`.
+    #[inline(always)]
+    unsafe fn append_request(self, at: Place, operation: Operation<'_>, sink: Sink<'_>) -> Option<u64> {
+        self.is_record(operation).then_some(())?;
+        let (access, reply) = (self.access(at, operation), Destination(sink, Spacing::one(sink.len())));
+        let write = |batch: &mut Vec<u8>| records::write(batch, at.offset, operation);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.endpoint.streams.lock().as_mut()?.append_request(
+                &access,
+                records::len(operation),
+                reply,
+                write,
+            )
+        }
+    }
+
+    /// Starts an operation, in as many pieces as the network needs. Gives the pieces' tickets.
     ///
     /// # Safety
     /// If the operation [borrows](Operation::borrows) a buffer, that stays valid until the tickets are
@@ -102,7 +124,13 @@ impl ContextRef<'_> {
     #[inline(always)]
     pub unsafe fn start(self, at: Place, operation: Operation<'_>) -> Range<u64> {
         // SAFETY: the caller's promise.
-        if self.append(at, operation) { 0..0 } else { unsafe { self.start_slowly(at, operation) } }
+        unsafe {
+            let appended = match operation.fetches() {
+                Some(sink) => self.append_request(at, operation, sink).map(|ticket| ticket..ticket + 1),
+                None => self.append(at, operation).then_some(0..0),
+            };
+            appended.unwrap_or_else(|| self.start_slowly(at, operation))
+        }
     }
 
     /// # Safety
@@ -111,14 +139,16 @@ impl ContextRef<'_> {
     unsafe fn start_slowly(self, at: Place, operation: Operation<'_>) -> Range<u64> {
         if self.is_record(operation) {
             let (access, len) = (self.access(at, operation), records::len(operation));
-            let reply = match operation {
-                Operation::Write(_) => None,
-                Operation::Read(sink) => Some(sink),
-                Operation::Atomic(_, old) => old,
-            };
-            let write = |batch: &mut Vec<u8>, ticket| records::write(batch, at.offset, operation, ticket);
+            let reply = operation.fetches().map(|sink| Destination(sink, Spacing::one(sink.len())));
+            let write = |batch: &mut Vec<u8>| records::write(batch, at.offset, operation);
             // SAFETY: the caller's promise.
             return self.retry(at.pe, |streams| unsafe { streams.record(&access, len, reply, write) });
+        }
+        if let Operation::Accumulate(_, data) = operation {
+            for done in (0..data.len()).step_by(records::MAX_PACKED) {
+                self.run(at.add(done), operation.slice(done..data.len().min(done + records::MAX_PACKED)));
+            }
+            return 0..0;
         }
         if let Operation::Atomic(atomic, old) = operation
             && self.with(|streams| Ok(streams.endpoint.supports(atomic))) == Some(false)
@@ -143,6 +173,33 @@ impl ContextRef<'_> {
             self.rma.service.unpark();
         }
         tickets
+    }
+
+    /// As `start`, for blocks at a stride. The buffer is their extent, and their extent at the target starts `at`. Short
+    /// blocks that go as records go many to each.
+    ///
+    /// # Safety
+    /// As for `start`, of each block.
+    pub unsafe fn start_blocks(self, at: Place, operation: Operation<'_>, blocks: Blocks) -> Range<u64> {
+        let (local, remote) = (blocks.local(), blocks.remote());
+        let are_records = self.is_record(operation.slice(local.nth(0)));
+        let each = if are_records { (records::MAX_PACKED / blocks.len).max(1) } else { 1 };
+        let start = |first: usize| {
+            let some = first..blocks.count.min(first + each);
+            let (span, piece) = (remote.span(some.clone()), operation.slice(local.span(some.clone())));
+            let (at, blocks) = (at.add(span.start), Blocks { count: some.len(), ..blocks });
+            if blocks.count == 1 {
+                // SAFETY: the caller's promise.
+                return unsafe { self.start(at, piece) };
+            }
+            let access = Access { range: at.offset..at.offset + span.len(), ..self.access(at, piece) };
+            let reply = piece.fetches().map(|sink| Destination(sink, blocks.local()));
+            let write = |batch: &mut Vec<u8>| records::write_blocks(batch, at.offset, piece, blocks);
+            let len = records::blocks_len(piece, blocks);
+            // SAFETY: the caller's promise.
+            self.retry(at.pe, |streams| unsafe { streams.record(&access, len, reply, write) })
+        };
+        (0..blocks.count).step_by(each).map(start).fold(0..0, cover)
     }
 
     /// Does by compare-and-swap what the network cannot do itself.

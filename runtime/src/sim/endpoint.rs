@@ -209,6 +209,7 @@ impl Endpoint for SimEndpoint {
                 });
                 return Ok(true);
             }
+            Operation::Accumulate(..) => unreachable!("sums travel in messages"),
             Operation::Read(sink) => (None, Some(sink)),
             Operation::Atomic(atomic, old) => (Some(atomic), old),
         };

@@ -9,7 +9,7 @@ pub mod fabric;
 pub(crate) mod ring;
 
 use crate::error::Result;
-use crate::memory::atomic::{Atomic, Op};
+use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -63,14 +63,16 @@ pub(crate) enum Operation<'a> {
     Read(Sink<'a>),
     /// With the place for the old value, if it is wanted.
     Atomic(Atomic, Option<Sink<'a>>),
+    /// Adds a run of numbers. The target's CPU does that, so it is never posted to an endpoint.
+    Accumulate(Kind, Source<'a>),
 }
 
-impl Operation<'_> {
+impl<'a> Operation<'a> {
     /// The bytes that it touches at the target.
     #[inline(always)]
     pub fn len(self) -> usize {
         match self {
-            Self::Write(source) => source.len(),
+            Self::Write(source) | Self::Accumulate(_, source) => source.len(),
             Self::Read(sink) => sink.len(),
             Self::Atomic(atomic, _) => atomic.kind.size(),
         }
@@ -88,6 +90,17 @@ impl Operation<'_> {
             Self::Write(source) => Self::Write(source.slice(range)),
             Self::Read(sink) => Self::Read(sink.slice(range)),
             Self::Atomic(..) => self,
+            Self::Accumulate(kind, source) => Self::Accumulate(kind, source.slice(range)),
+        }
+    }
+
+    /// The buffer that it fills, if it fetches anything.
+    #[inline(always)]
+    pub fn fetches(self) -> Option<Sink<'a>> {
+        match self {
+            Self::Read(sink) => Some(sink),
+            Self::Atomic(_, old) => old,
+            Self::Write(_) | Self::Accumulate(..) => None,
         }
     }
 
@@ -96,8 +109,7 @@ impl Operation<'_> {
     pub fn borrows(self) -> bool {
         match self {
             Self::Write(source) => source.len() > MAX_MESSAGE,
-            Self::Read(_) => true,
-            Self::Atomic(_, old) => old.is_some(),
+            _ => self.fetches().is_some(),
         }
     }
 }

@@ -22,6 +22,8 @@ fn modes(world: &mut Team, window: Window<'_, u64>, frozen: Frozen<'_, u64>) {
 
 fn phases(world: &mut Team, frozen: Frozen<'_, u64>, floats: Atomics<'_, f64>, mut bytes: Shared<u8>) {
     frozen.put(0, 1); //~ E0599
+    frozen.accumulate(0, &[1]); //~ E0599
+    bytes.window().accumulate(0, &[1]); //~ E0599
     floats.put(0, 1.0); //~ E0599
     floats.xor(0, 1.0); //~ E0599
     WINDOW.on(world).add(0, 1); //~ E0599

@@ -36,6 +36,15 @@ impl Layout {
         count.min(self.part_len_of_any(pe))
     }
 
+    /// How many elements from `index` on, which is in range, are sure to be side by side in one part.
+    pub(crate) fn rest_of_block(&self, index: usize) -> usize {
+        match self.dist {
+            _ if self.pes == 1 => self.len - index,
+            Dist::Parts(parts) => parts.range(parts.locate(index).0).end - index,
+            _ => (self.by_block.divide(index) + 1) * self.block - index,
+        }
+    }
+
     /// Each PE that holds any of `indices`, which are in range and not empty, with their offsets in its part.
     pub(crate) fn shares(&self, indices: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
         let first = self.locate_valid(indices.start).0;

@@ -35,7 +35,7 @@ const HALF_LIFE: f64 = 0.1;
 /// The offers of a node are in its first segment, after a word that has a bit for each that is taken.
 const OFFERS: usize = 64;
 const _: () = assert!(MAX_TAKERS == crate::settings::MAX_COPY_THREADS);
-const _: () = assert!(map::OFFERS + 128 + OFFERS * 8 * WORDS <= map::DIRECTORY);
+const _: () = assert!(map::OFFERS + 128 + OFFERS * 8 * WORDS <= map::SUM_LOCKS);
 
 pub(crate) struct Copier {
     pub policy: Mutex<CopyPolicy>,

@@ -372,6 +372,7 @@ impl Endpoint for FabricEndpoint {
                     self.register(slot, sink.source(), FI_READ)?;
                     (self.transfer(slot, to, at, sink.source(), false)?, None)
                 }
+                Operation::Accumulate(..) => unreachable!("sums travel in messages"),
                 Operation::Atomic(atomic, old) => {
                     (self.atomic(slot, to, at, atomic)?, old.map(|old| old.unbound()))
                 }
