@@ -120,8 +120,8 @@ fn ring(team: &mut Team, steps: &[usize]) -> Exchange {
 }
 
 #[test]
-fn a_round_is_one_message_for_each_neighbour_and_a_write_if_it_is_long() {
-    for (width, each) in [(100, 1), (100_000, 2)] {
+fn a_round_is_one_send_for_each_neighbour_or_two_if_it_is_very_long() {
+    for (width, each) in [(100, 1), (10_000, 1), (200_000, 1), (262_144, 2)] {
         let sim = Sim { network: Network::ROUNDS, ..Sim::new(9, 1, 0) };
         let sent = sim.run(|world, probe| {
             let exchange = ring(world, &[1, 8]);

@@ -20,12 +20,13 @@ impl ContextRef<'_> {
         self.retry(at.pe, |streams| unsafe { streams.record(&access, records::len(operation), None, write) });
     }
 
-    /// Starts a write that belongs to no context, so that it waits for no other operation and none waits for it.
+    /// Starts a write that waits for no other operation on the same bytes. Gives its tickets.
     ///
     /// # Safety
-    /// `data` stays valid until it has arrived, or the endpoint is closed.
+    /// `data` stays valid until the context's operations are complete, or the endpoint is closed.
     pub unsafe fn write_unordered(self, at: Place, data: Source<'_>) -> Range<u64> {
-        let (access, traits) = (Access { pe: at.pe, range: 0..0, writes: true, context: 0 }, self.net.traits);
+        let (access, traits) =
+            (Access { pe: at.pe, range: 0..0, writes: true, context: self.bits }, self.net.traits);
         let (mut done, mut tickets) = (0, 0..0);
         while done < data.len() {
             let (remote, reach) = self.locate(at.add(done));
@@ -41,8 +42,8 @@ impl ContextRef<'_> {
         tickets
     }
 
-    /// Whether the network has reported the writes with these tickets from `write_unordered`.
-    pub fn has_written(self, tickets: Range<u64>) -> bool {
-        self.with(|streams| Ok(streams.among(tickets).all(|old| old.access.context != 0))) != Some(false)
+    /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](crate::transport::Traits::ordered).
+    pub fn lands_in_order(self, at: Place, len: usize) -> bool {
+        self.net.traits.ordered && len <= self.locate(at).1.min(self.net.traits.max_transfer)
     }
 }

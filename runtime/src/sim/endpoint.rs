@@ -131,8 +131,8 @@ impl State {
         });
     }
 
-    /// A hostile network lands a write in up to three pieces, in any order.
-    fn write(&mut self, sent: u64, to: usize, at: Remote, data: Source<'_>) -> u64 {
+    /// A hostile network lands a write in up to three pieces, in any order unless it is `ordered`.
+    fn write(&mut self, sent: u64, to: usize, at: Remote, data: Source<'_>, ordered: bool) -> u64 {
         let mut cuts = [0, 0, 0, data.len()];
         if self.network.hostile && data.len() > 8 {
             cuts[1..3].fill_with(|| self.random(data.len() as u64) as usize);
@@ -140,7 +140,8 @@ impl State {
         }
         let mut landed = sent;
         for piece in cuts.windows(2).map(|cut| cut[0]..cut[1]).filter(|piece| !piece.is_empty()) {
-            let (time, mut bytes) = (sent + self.crossing(), Vec::new());
+            let (time, mut bytes) =
+                ((sent + self.crossing()).max(if ordered { landed + 1 } else { 0 }), Vec::new());
             data.slice(piece.clone()).append_to(&mut bytes);
             self.touch(time, to, at.add(piece.start), piece.len(), move |_, memory| {
                 memory.copy_from(Source::new(&bytes))
@@ -200,7 +201,7 @@ impl Endpoint for SimEndpoint {
                     state.at(sent, move |state| state.arrive(me, Arrival::Done(ticket, None)));
                 }
                 state.queue(sent, to, len, move |state, sent| {
-                    match state.write(sent, to, at, Source::new(&bytes)) {
+                    match state.write(sent, to, at, Source::new(&bytes), ordered) {
                         landed if ordered => {
                             state.at(landed + 1, move |state| _ = state.pes[me].writes.remove(&(to, ticket)))
                         }

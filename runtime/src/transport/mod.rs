@@ -27,7 +27,8 @@ pub(crate) struct Traits {
     /// Its atomics are atomic with respect to the CPU's.
     pub cpu_atomics: bool,
     /// A write is in place before any later message to the same peer arrives. It is then reported as done once its
-    /// source is free, and the reply to such a message shows that it is complete.
+    /// source is free, and the reply to such a message shows that it is complete. The bytes of one write land in order, and
+    /// only during a call on the target's endpoint.
     pub ordered: bool,
     /// Only memory that has pages can be registered, and it must keep them.
     pub pinned: bool,

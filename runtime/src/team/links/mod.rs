@@ -13,6 +13,7 @@
 //! the header gives it to one side at a time. All buffers are freed with one block, once every member has dropped that.
 
 mod buffer;
+mod network;
 mod receiving;
 mod sending;
 
@@ -36,6 +37,9 @@ use std::alloc::Layout;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
+
+/// Every round's number has its highest bit set, so a word whose last byte has not landed is no round's.
+const FIRST_ROUND: u64 = 1 << 63;
 
 /// One member's links. Every call on them that takes the team is collective.
 pub struct Links(Arc<Shared>);
@@ -101,7 +105,7 @@ impl Links {
             let links = connect(comm, ranks, words);
             let granted = ranks.iter().map(|_| Default::default()).collect();
             let slots = ranks.iter().map(|_| Default::default()).collect();
-            let state = Mutex::new(State { block, rounds: 0, granted, slots });
+            let state = Mutex::new(State { block, rounds: FIRST_ROUND, granted, slots });
             let (members, history) = (comm.members.clone(), comm.history.clone());
             Self(Arc::new(Shared { members, history, id, links, state }))
         })

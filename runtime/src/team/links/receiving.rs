@@ -1,7 +1,7 @@
 //! The receiver's side of a link: granting buffers, finding a round's data in them, and releasing them.
 #![allow(unsafe_code)]
 
-use super::buffer::{Buffer, CAPACITY, PREVIOUS, ROUND, STAGING, TAG, capacity_for};
+use super::buffer::{Buffer, CAPACITY, PREVIOUS, ROUND, SHORT, STAGING, TAG, capacity_for};
 use super::{Link, Share, Shared, Stamp, State};
 use crate::site::Site;
 use crate::sync::Mutex;
@@ -10,10 +10,6 @@ use std::alloc::Layout;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Data up to this length gets a spare buffer, so that its sender need not wait for the round before. Between nodes its
-/// release then waits for the next round's message. Longer data takes far longer than a release does.
-const SHORT: usize = 1 << 20;
-
 /// What rounds share while they finish.
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -21,8 +17,8 @@ pub(super) struct Inbox {
     newest: AtomicUsize,
     /// How many rounds' data has been taken.
     taken: AtomicUsize,
-    /// The staging buffers whose owner has not been told that they are free.
-    unreported: Mutex<Vec<usize>>,
+    /// The staging buffers whose owner has not been told that they are free, each with the round that it holds.
+    pub unreported: Mutex<Vec<[u64; 2]>>,
     /// The rounds that were dropped before their data was taken.
     abandoned: Mutex<Vec<Stamp>>,
 }
@@ -60,7 +56,7 @@ impl Shared {
         let header = buffer.header(self.pe());
         header[PREVIOUS].store(link.inbox.newest.load(Relaxed) as u64, Relaxed);
         header[CAPACITY].store(capacity as u64, Relaxed);
-        // Pairs with the Acquire in `find`.
+        // Pairs with the Acquire in `buffers`.
         link.inbox.newest.store(buffer.offset, Release);
         self.publish(link, site, link.its_grants, buffer.offset as u64);
     }
@@ -71,20 +67,20 @@ impl Shared {
         abandoned.into_iter().for_each(|stamp| self.release(link, site, self.receive(link, stamp)));
     }
 
+    /// Those that this PE has granted over `link`.
+    #[inline]
+    pub(super) fn buffers(&self, link: &Link) -> impl Iterator<Item = Buffer> {
+        let at = |offset| (offset != 0).then_some(Buffer { segment: self.pe().segments.own_index(), offset });
+        let previous = move |buffer: &Buffer| at(buffer.header(self.pe())[PREVIOUS].load(Relaxed) as usize);
+        std::iter::successors(at(link.inbox.newest.load(Acquire)), previous)
+    }
+
     /// The buffer that holds a round's data, if that has come.
     #[inline]
     fn find(&self, link: &Link, round: u64) -> Option<Buffer> {
-        let mut buffer =
-            Buffer { segment: self.pe().segments.own_index(), offset: link.inbox.newest.load(Acquire) };
-        while buffer.offset != 0 {
-            let header = buffer.header(self.pe());
-            // Pairs with the sender's `publish`.
-            if header[ROUND].load(Acquire) == round {
-                return Some(buffer);
-            }
-            buffer.offset = header[PREVIOUS].load(Relaxed) as usize;
-        }
-        None
+        let holds_it = |buffer: &Buffer| buffer.round(self.pe()) == round;
+        let is_whole = |buffer: &Buffer| link.segment.is_some() || self.between_writes(|| holds_it(buffer));
+        self.buffers(link).find(|buffer| holds_it(buffer) && is_whole(buffer))
     }
 
     #[inline]
@@ -101,33 +97,17 @@ impl Shared {
         let header = buffer.header(self.pe());
         if link.segment.is_some() {
             link.inbox.taken.fetch_add(1, Release);
-            // Pairs with the Acquire in `take_slot`.
+            // Pairs with the sender's Acquire in `Buffer::round`.
             header[ROUND].store(0, Release);
             return self.pe().wake_after_flag();
         }
-        header[ROUND].store(0, Relaxed);
-        link.inbox.unreported.lock().push(header[STAGING].load(Relaxed) as usize);
+        self.take_release(buffer);
+        let round = header[ROUND].swap(0, Relaxed);
+        link.inbox.unreported.lock().push([header[STAGING].load(Relaxed), round]);
         link.inbox.taken.fetch_add(1, Release);
         if header[CAPACITY].load(Relaxed) > SHORT as u64 {
             self.hold_releases(link, site);
             self.pe().flush(self.home(site).endpoint);
-        }
-    }
-
-    /// Adds the releases that a neighbour on another node has not heard of to the next message for it.
-    pub(super) fn hold_releases(&self, link: &Link, site: Site) {
-        // The lock is not held while the network is waited for.
-        let next = || link.inbox.unreported.lock().pop();
-        std::iter::from_fn(next).for_each(|staging| self.publish(link, site, staging, 0));
-    }
-
-    /// Sends all releases and grants.
-    #[inline]
-    pub(super) fn report_releases(&self, site: Site) {
-        if let Some(home) = self.pe().home() {
-            let far = self.links.iter().filter(|link| link.segment.is_none());
-            far.for_each(|link| self.hold_releases(link, site));
-            self.pe().flush(home);
         }
     }
 }

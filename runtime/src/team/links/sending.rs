@@ -1,13 +1,10 @@
 //! The sender's side of a link: finding a free buffer, filling it and handing it over.
 #![allow(unsafe_code)]
 
-use super::buffer::{Buffer, PREVIOUS, ROUND, TAG, capacity_for, data_offset};
-use super::{Blocked, Link, Share, Shared, Stamp, State};
-use crate::future::until;
+use super::buffer::{Buffer, PREVIOUS, ROUND, TAG, capacity_for};
+use super::{Link, Share, Shared, Stamp, State};
 use crate::memory::Place;
-use crate::memory::racy::{Sink, Source};
-use crate::message::channels::MAX_BODY;
-use crate::progress::Task;
+use crate::memory::racy::Sink;
 use crate::site::Site;
 use crate::team::reclaim::Block;
 use crate::transport::Operation;
@@ -45,17 +42,14 @@ impl Shared {
     ) {
         let (pe, link) = (self.pe(), &self.links[share.link]);
         let slot = self.take_slot(state, stamp, share.link, capacity_for(item, share.count));
-        let (header, data) = (slot.near.header(pe), slot.near.data(pe, item, share.count));
+        let data = slot.near.data(pe, item, share.count);
         // SAFETY: the bytes are within the buffer, which stays allocated while `self` lives. Its header was seen to be 0,
         // so the receiver and the network are done with them, and `state` is locked, so no other round has taken it.
         pack(unsafe { std::slice::from_raw_parts_mut(data.as_ptr(), data.len()) });
-        if link.segment.is_some() {
-            header[TAG].store(stamp.tag, Relaxed);
-            self.publish(link, stamp.site, slot.offset, stamp.round);
-        } else {
-            header[ROUND].store(stamp.round, Relaxed);
-            let at = Place { pe: link.pe, offset: data_offset(slot.offset, item) };
-            self.write(share.link, stamp, slot, at, data.source());
+        slot.near.header(pe)[TAG].store(stamp.tag, Relaxed);
+        match link.segment {
+            Some(_) => self.publish(link, stamp.site, slot.offset + 8 * ROUND, stamp.round),
+            None => self.write(share.link, stamp, slot.near, slot.offset, item, share.count),
         }
     }
 
@@ -63,10 +57,8 @@ impl Shared {
     #[inline]
     fn take_slot(&self, state: &mut State, stamp: Stamp, position: usize, capacity: usize) -> Slot {
         let (pe, link, slots) = (self.pe(), &self.links[position], &mut state.slots[position]);
-        // The Acquire pairs with the release of the buffer, which follows the receiver's reads.
-        let is_free =
-            |slot: &Slot| slot.capacity >= capacity && slot.near.header(pe)[ROUND].load(Acquire) == 0;
-        // And this one with the grant, which follows the making of the buffer.
+        let is_free = |slot: &Slot| slot.capacity >= capacity && slot.near.round(pe) == 0;
+        // The Acquire pairs with the grant, which follows the making of the buffer.
         let newest = || pe.word_at(pe.segments.own_index(), link.grants).load(Acquire) as usize;
         loop {
             if newest() != slots.newest {
@@ -80,6 +72,7 @@ impl Shared {
             // Neighbours may be waiting for this PE in the same way.
             self.report_releases(stamp.site);
             self.wait(link, stamp, || {
+                self.take_early_releases(link);
                 (newest() != slots.newest || slots.all.iter().any(is_free)).then_some(())
             });
         }
@@ -104,39 +97,5 @@ impl Shared {
             slots.all.insert(0, Slot { offset, capacity, near });
             offset = previous;
         }
-    }
-
-    /// Moves packed `data` to another node, and then its header. It does not wait for either to arrive.
-    fn write(self: &Arc<Self>, position: usize, stamp: Stamp, slot: Slot, at: Place, data: Source<'_>) {
-        let (home, link) = (self.home(stamp.site), &self.links[position]);
-        if data.len() <= MAX_BODY {
-            home.post_in_order(at, Operation::Write(data));
-            return self.send_header(link, stamp, slot);
-        }
-        // SAFETY: the staging buffer is freed only after this PE has dropped the links and completed its operations. The
-        // header is one of those, and arrives after the data. Until it is sent, `self` or the task keeps the links.
-        let tickets = unsafe { home.write_unordered(at, data) };
-        if home.net.traits.ordered {
-            return self.send_header(link, stamp, slot);
-        }
-        let (collective, shared) =
-            (Blocked { shared: self.clone(), pe: link.pe, call: stamp.call }, self.clone());
-        let future = Box::pin(async move {
-            until(|| shared.home(stamp.site).has_written(tickets.clone()).then_some(())).await;
-            shared.send_header(&shared.links[position], stamp, slot);
-        });
-        self.pe().spawn(Task { collective: Arc::new(collective), site: stamp.site, future });
-    }
-
-    /// The releases that the neighbour has not heard of go in the same message.
-    fn send_header(&self, link: &Link, stamp: Stamp, slot: Slot) {
-        let (home, words) = (self.home(stamp.site), [stamp.tag, slot.near.offset as u64]);
-        self.hold_releases(link, stamp.site);
-        home.post_in_order(
-            Place { pe: link.pe, offset: slot.offset + 8 * TAG },
-            Operation::Write(Source::of(&words)),
-        );
-        self.publish(link, stamp.site, slot.offset, stamp.round);
-        self.pe().flush(home.endpoint);
     }
 }
