@@ -11,6 +11,7 @@ pub mod logp;
 mod messages;
 mod mode;
 mod movement;
+pub mod neighbours;
 mod sort;
 pub mod sparse;
 pub mod tuning;
@@ -18,8 +19,3 @@ pub mod upc;
 
 pub use everyday::Collectives;
 pub use sort::{Sort, Sortable};
-
-/// The persistent exchange with neighbours, which other crates of the workspace build on. `pgas` does not re-export it.
-pub mod neighbours {
-    pub use crate::sparse::neighbours::{Direction, Exchange, Neighbour, Round};
-}

@@ -3,8 +3,10 @@
 mod aggregator;
 mod batched;
 mod bfs;
+mod cg;
 mod counts;
 mod exchange;
 mod misuse;
 mod neighbours;
 mod patterns;
+mod plan;

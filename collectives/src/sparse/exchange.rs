@@ -4,7 +4,7 @@ use super::delivery::Delivery;
 use super::notice::Message;
 use super::{Protocol, Received};
 use bytemuck::{Pod, pod_read_unaligned};
-use pgas_runtime::support::{self, Sink};
+use pgas_runtime::support::{self, Communicator, Sink};
 use pgas_runtime::{Team, call};
 
 /// Sends each of `messages`, a rank and a slice of `len` elements, and gives the messages that came. Collective.
@@ -119,7 +119,17 @@ fn checked<'a, T: Pod>(
     checked
 }
 
-pub(super) fn collect<T: Pod>(delivery: Delivery<'_>) -> Received<T> {
+/// As [`exchange_varying`], as a part of another collective. The ranks are those of members.
+pub(super) fn deliver<'a, T: Pod>(
+    comm: &Communicator,
+    messages: impl Iterator<Item = (usize, &'a [T])>,
+) -> Received<T> {
+    let messages =
+        messages.map(|(target, values)| Message { target, bytes: bytemuck::cast_slice(values).into() });
+    collect(Delivery::announce(comm, Protocol::Auto, messages.collect(), None, None))
+}
+
+fn collect<T: Pod>(delivery: Delivery<'_>) -> Received<T> {
     let (mut bounds, mut total) = (vec![0], 0);
     for notice in &delivery.notices {
         total += notice.len / size_of::<T>();

@@ -10,6 +10,8 @@
 //! [`aggregate`] is for many small items, which it sends in batches while their destinations handle them. [`add`],
 //! [`count`] and [`gather`] use it on an array.
 //!
+//! A [`Plan`] is for a list of indices that is used many times, such as the columns of a sparse matrix.
+//!
 //! Every function here is collective, also for a member with nothing to send. Only `add` and `count` complete puts and
 //! atomics.
 //!
@@ -38,6 +40,7 @@ mod nbx;
 pub(crate) mod neighbours;
 mod notice;
 mod part;
+mod plan;
 mod protocol;
 mod received;
 mod scattered;
@@ -46,6 +49,7 @@ mod updates;
 pub use aggregator::{Aggregator, Batch, Route, aggregate};
 pub use exchange::{exchange, exchange_varying, reduce_scatter};
 pub use gather::gather;
+pub use plan::{Combining, Gathering, Plan};
 pub use protocol::Protocol;
 pub use received::Received;
 pub use updates::{add, count};

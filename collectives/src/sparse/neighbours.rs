@@ -18,10 +18,7 @@
 //! }
 //! ```
 
-use super::Protocol;
-use super::delivery::Delivery;
-use super::exchange::collect;
-use super::notice::Message;
+use super::exchange::deliver;
 use bytemuck::Pod;
 use pgas_runtime::Team;
 use pgas_runtime::support::{self, Arrivals, Call, Links, Share};
@@ -69,7 +66,10 @@ impl Exchange {
             targets.is_sorted_by(|a, b| a.rank < b.rank) && targets.iter().all(is_valid),
             "the targets must be members in ascending order, each with items: {targets:?}"
         );
-        let sources = support::collective(team, call, |comm| find_sources(comm, &targets));
+        let counts = targets.iter().map(|target| (target.rank, std::slice::from_ref(&target.count)));
+        let counts = support::collective(team, call, |comm| deliver(comm, counts));
+        let sources: Vec<_> =
+            counts.iter().map(|(rank, count)| Neighbour { rank, count: count[0] }).collect();
         let mut ranks: Vec<usize> = targets.iter().chain(&sources).map(|neighbour| neighbour.rank).collect();
         ranks.sort_unstable();
         ranks.dedup();
@@ -118,14 +118,6 @@ impl Exchange {
         let mut pack = |position, bytes: &mut [u8]| pack(position, bytemuck::cast_slice_mut(bytes));
         Round { arrivals: self.links.start(team, call, item, shares, &mut pack), element: PhantomData }
     }
-}
-
-fn find_sources(comm: &support::Communicator, targets: &[Neighbour]) -> Vec<Neighbour> {
-    let messages =
-        targets.iter().map(|to| Message { target: to.rank, bytes: bytemuck::bytes_of(&to.count).into() });
-    let counts =
-        collect(Delivery::announce(comm, Protocol::Auto, messages.collect(), Some(size_of::<usize>()), None));
-    counts.iter().map(|(rank, count)| Neighbour { rank, count: count[0] }).collect()
 }
 
 impl fmt::Debug for Exchange {

@@ -1,6 +1,7 @@
 //! Allocating arrays.
 
 use crate::array::pointer::GAP;
+use crate::array::shape::outline;
 use crate::array::{Array, Dist, Layout, Parts, Shared};
 use crate::call;
 use crate::error::Result;
@@ -115,6 +116,7 @@ impl Communicator {
         };
         let (extent, id) = self.reserve(site, &request)?;
         let members = self.members.clone();
+        members.pe.heap.lock().outlines.insert(extent.range.start, outline(&layout, members.rank));
         let block = Block { pe: members.pe.clone(), extent };
         let seals = std::array::from_fn(|phase| keyed_hash(members.pe.secret, ("enter", id, phase)));
         Ok(Array { members, block, layout, element: element.size(), id, number: 0, seals })

@@ -17,6 +17,7 @@ mod phase;
 pub(crate) mod pointer;
 mod reading;
 mod rw_lock;
+pub(crate) mod shape;
 pub(crate) mod shared;
 pub(crate) mod span;
 pub(crate) mod statics;

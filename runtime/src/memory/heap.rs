@@ -5,6 +5,7 @@ use super::map;
 use super::ranges::Ranges;
 use super::segments::{REGION, Segments};
 use crate::error::MemoryLimit;
+use crate::hash::Table;
 use std::ops::Range;
 
 /// Pages are given and taken back in multiples of this, which every page size divides.
@@ -27,7 +28,18 @@ impl Shortage {
     }
 }
 
+/// Which elements of an array a part holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Outline {
+    /// The lengths of the part and of the array, and the part's first and last global indices.
+    pub len: usize,
+    pub whole: usize,
+    pub ends: [usize; 2],
+}
+
 pub(crate) struct Heap {
+    /// For each range that holds an array, by its start.
+    pub outlines: Table<usize, Outline>,
     free: Ranges,
     committed: Ranges,
     /// The bytes in this PE's parts of arrays, and the most that there may be.
@@ -43,7 +55,7 @@ impl Heap {
         let (mut free, mut committed) = (Ranges::default(), Ranges::default());
         free.insert(map::HEAP..len);
         committed.insert(0..if pinned { REGION } else { map::DIRECTORY });
-        Self { free, committed, used: 0, cap, len, pinned }
+        Self { outlines: Table::default(), free, committed, used: 0, cap, len, pinned }
     }
 
     /// Counts `bytes` against the cap.
@@ -112,6 +124,7 @@ impl Heap {
         if range.is_empty() {
             return;
         }
+        self.outlines.remove(&range.start);
         self.free.insert(range.clone());
         let Some(stretch) = self.free.around(range.start).filter(|_| !self.pinned) else { return };
         let grains = stretch.start.next_multiple_of(GRAIN)..stretch.end / GRAIN * GRAIN;

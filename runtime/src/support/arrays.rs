@@ -2,6 +2,7 @@
 
 pub use crate::array::layout::QuickLayout;
 pub use crate::array::owners::{array_id, longest_part, one, wrapping_sum};
+pub use crate::array::shape::Shape;
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::memory::combine::{combine, spread};
 pub use crate::memory::lanes::Lanes;
