@@ -9,15 +9,18 @@ use crate::transport::Operation;
 use std::ops::Range;
 
 impl ContextRef<'_> {
-    /// Holds a write that fits in a message, or an atomic that fetches nothing, as a record on any network. So it takes
+    /// Holds a write that fits in a message, or an atomic that fetches nothing, as records on any network. So it takes
     /// effect after earlier records, and its arrival wakes the target.
     pub fn post_in_order(self, at: Place, operation: Operation<'_>) {
         assert!(!operation.borrows());
         // An empty range keeps the program's own operations from waiting for this one.
         let access = Access { pe: at.pe, range: 0..0, writes: true, context: self.bits };
-        let write = |batch: &mut Vec<u8>| records::write(batch, at.offset, operation);
-        // SAFETY: there is no reply.
-        self.retry(at.pe, |streams| unsafe { streams.record(&access, records::len(operation), None, write) });
+        for start in (0..operation.len()).step_by(records::MAX_LEN) {
+            let piece = operation.slice(start..operation.len().min(start + records::MAX_LEN));
+            let write = |batch: &mut Vec<u8>| records::write(batch, at.offset + start, piece);
+            // SAFETY: there is no reply.
+            self.retry(at.pe, |streams| unsafe { streams.record(&access, records::len(piece), None, write) });
+        }
     }
 
     /// Starts a write that waits for no other operation on the same bytes. Gives its tickets.
