@@ -155,6 +155,23 @@ fn unwinding_from_unpack_loses_only_that_round_and_dropping_frees_the_buffers(wo
     assert!(places.iter().all(|&place| place == places[0]), "{places:?}");
 }
 
+/// Releases travel with the data, so the member that finishes nothing must find them in rounds that are still open.
+#[test]
+fn a_member_can_start_many_rounds_before_it_finishes_any() {
+    for seed in 0..4 {
+        let run = Sim::new(2, 1, seed).run(|world, _| {
+            let (exchange, me, mut open) = (ring(world, &[1]), world.rank(), Vec::new());
+            for number in 0..12 {
+                open.push(start(world, &exchange, number, Direction::Forward, 2000));
+                if me == 0 || number == 11 {
+                    open.drain(..).for_each(|started| finish(me, started));
+                }
+            }
+        });
+        run.unwrap();
+    }
+}
+
 #[test]
 fn a_sender_cannot_run_far_ahead_of_its_receiver() {
     for per_node in [1, 2] {

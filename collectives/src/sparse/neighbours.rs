@@ -3,20 +3,6 @@
 //! It is made once from who sends how much to whom. A *round* packs for each neighbour straight into the buffer that
 //! travels, and unpacks from each in rank order. On a node that buffer is the very memory that the neighbour unpacks
 //! from. Between nodes it is one message or one write. A round has no barrier, and talks to no other member.
-//!
-//! ```
-//! use pgas::prelude::*;
-//! use pgas_collectives::neighbours::{Direction, Exchange, Neighbour};
-//! use pgas_runtime::call;
-//!
-//! #[pgas::main]
-//! fn main(world: &mut Team) {
-//!     let (rank, next) = (world.rank(), (world.rank() + 1) % world.size());
-//!     let ring = Exchange::new(world, call!("ring()"), vec![Neighbour { rank: next, count: 3 }]);
-//!     let round = ring.start(world, call!("shift()"), Direction::Forward, 1, |_, buffer| buffer.fill(rank));
-//!     round.finish(|position, data| assert_eq!(data, [ring.sources()[position].rank; 3]));
-//! }
-//! ```
 
 use super::exchange::deliver;
 use bytemuck::Pod;
@@ -48,6 +34,20 @@ pub enum Direction {
 ///
 /// The first round that needs a buffer makes it, and so waits for the neighbours to start too. Buffers are kept until all
 /// members have dropped the exchange. If there is no memory for one, the job ends with a report.
+///
+/// ```
+/// use pgas::prelude::*;
+/// use pgas_collectives::neighbours::{Direction, Exchange, Neighbour};
+/// use pgas_runtime::call;
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     let (rank, next) = (world.rank(), (world.rank() + 1) % world.size());
+///     let ring = Exchange::new(world, call!("ring()"), vec![Neighbour { rank: next, count: 3 }]);
+///     let round = ring.start(world, call!("shift()"), Direction::Forward, 1, |_, buffer| buffer.fill(rank));
+///     round.finish(|position, data| assert_eq!(data, [ring.sources()[position].rank; 3]));
+/// }
+/// ```
 pub struct Exchange {
     links: Links,
     /// The targets, and then the sources.

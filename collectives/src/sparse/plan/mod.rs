@@ -1,7 +1,8 @@
 //! Reading and updating the same scattered elements again and again.
 //!
 //! Each member tells the owners once which offsets it wants. That is the forward direction of an [`Exchange`], in which
-//! `combine` sends, and `gather` runs it in reverse. A member's own elements stay out of it.
+//! `combine` sends, and `gather` runs it in reverse. A member's own elements stay out of it, unless they are so
+//! many and so scattered that the order in which they would travel saves more than the second copy costs.
 
 mod moves;
 mod routes;
@@ -15,7 +16,7 @@ use bytemuck::Pod;
 use moves::Moves;
 use pgas_runtime::support::{self, Shape};
 use pgas_runtime::{Layout, Team, call};
-use routes::{Route, by_owner, in_part};
+use routes::{Route, by_owner, gains_from_blocks, in_part};
 use std::fmt;
 
 /// A list of global indices, prepared for reading or updating those elements many times: PETSc's `VecScatter`.
@@ -55,7 +56,7 @@ pub struct Plan {
     shape: Shape,
 }
 
-/// The indices that this member owns itself.
+/// The indices that this member owns itself, if they stay out of the exchange.
 struct Own {
     /// Between the caller's list and the part, for `gather`.
     direct: Moves,
@@ -77,7 +78,8 @@ impl Plan {
         let (layout, me) = (layout.as_ref(), team.rank());
         let (shape, len) = (Shape::of(layout, team), layout.len());
         let mut owners = by_owner(layout, indices);
-        let mine = owners.remove(&me).unwrap_or_default();
+        let is_direct = owners.get(&me).is_some_and(|mine| !gains_from_blocks(mine, layout.part_len(me)));
+        let mine = is_direct.then(|| owners.remove(&me)).flatten().unwrap_or_default();
         let (routes, offsets): (Vec<_>, Vec<_>) = owners.values().map(|entries| Route::new(entries)).unzip();
 
         let call = call!("sparse::Plan::new(a layout of {len} elements, ..)", len).and(shape.common());

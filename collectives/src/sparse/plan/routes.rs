@@ -67,6 +67,12 @@ pub(super) fn in_part(offsets: &[usize]) -> Moves {
     Moves::new(&pairs)
 }
 
+/// Whether reading these entries straight from a part of `len` elements would fetch most of its cache lines several times.
+pub(super) fn gains_from_blocks(entries: &[[usize; 2]], len: usize) -> bool {
+    let jumps = entries.windows(2).filter(|pair| pair[0][1].abs_diff(pair[1][1]) > CACHED).count();
+    len > 4 * CACHED && jumps > len / 4
+}
+
 /// For each owner, the positions of its `indices` with their offsets. Panics if one is out of range.
 #[track_caller]
 pub(super) fn by_owner(layout: &Layout, indices: &[usize]) -> BTreeMap<usize, Vec<[usize; 2]>> {
