@@ -4,7 +4,7 @@
 use super::exchange::all_to_all;
 use bytemuck::Pod;
 use pgas_runtime::Layout;
-use pgas_runtime::support::Communicator;
+use pgas_runtime::support::{Communicator, zeroed_vec};
 
 pub(super) struct Deal<'a> {
     layout: &'a Layout,
@@ -40,8 +40,7 @@ impl<'a> Deal<'a> {
             cuts.push(cuts[rank] + std::iter::from_fn(|| indices.next_if(|&index| index < end)).count());
         }
         let (incoming, lens) = all_to_all(comm, |rank| &mine[cuts[rank]..cuts[rank + 1]]);
-        let mut next: Vec<usize> =
-            lens.iter().scan(0, |sum, len| Some(std::mem::replace(sum, *sum + len))).collect();
+        let mut next = starts_of(&lens);
         for (element, owner) in mine.iter_mut().zip(self.owners(comm)) {
             *element = incoming[next[owner]];
             next[owner] += 1;
@@ -53,8 +52,18 @@ impl<'a> Deal<'a> {
         if self.parts_are_runs {
             return;
         }
-        let mut outgoing = vec![Vec::new(); comm.size()];
-        mine.iter().zip(self.owners(comm)).for_each(|(&element, owner)| outgoing[owner].push(element));
-        mine.copy_from_slice(&all_to_all(comm, |rank| &outgoing[rank]).0);
+        let mut lens = vec![0; comm.size()];
+        self.owners(comm).for_each(|owner| lens[owner] += 1);
+        let (mut outgoing, mut next) = (zeroed_vec(mine.len()), starts_of(&lens));
+        for (&element, owner) in mine.iter().zip(self.owners(comm)) {
+            outgoing[next[owner]] = element;
+            next[owner] += 1;
+        }
+        mine.copy_from_slice(&all_to_all(comm, |rank| &outgoing[next[rank] - lens[rank]..next[rank]]).0);
     }
+}
+
+/// Where pieces of these lengths start, side by side.
+fn starts_of(lens: &[usize]) -> Vec<usize> {
+    lens.iter().scan(0, |sum, len| Some(std::mem::replace(sum, *sum + len))).collect()
 }

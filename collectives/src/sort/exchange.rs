@@ -4,7 +4,7 @@ use crate::everyday::slices::move_lengths;
 use crate::messages::{Peers, all};
 use crate::movement::Movement;
 use bytemuck::Pod;
-use pgas_runtime::support::{Communicator, Sink, Source};
+use pgas_runtime::support::{Communicator, Sink, Source, zeroed_vec};
 
 /// Sends each member what `outgoing` gives for it. Gives what has come, side by side in rank order, and the lengths.
 pub(super) fn all_to_all<'a, T: Pod>(
@@ -13,7 +13,7 @@ pub(super) fn all_to_all<'a, T: Pod>(
 ) -> (Vec<T>, Vec<usize>) {
     let outgoing: Vec<&[T]> = (0..comm.size()).map(outgoing).collect();
     let lens = move_lengths(comm, Movement::AllToAll, outgoing.iter().map(|piece| piece.len()), comm.size());
-    let mut incoming = vec![T::zeroed(); lens.iter().sum()];
+    let mut incoming = zeroed_vec(lens.iter().sum());
     let mut rest = &mut incoming[..];
     let sinks: Vec<_> =
         lens.iter().map(|&len| Sink::new(rest.split_off_mut(..len).expect("they add up"))).collect();

@@ -55,7 +55,7 @@ impl<T: Pod> Sortable<T> for Shared<T> {}
 ///
 /// Every method is collective, and is complete for this PE's elements when it returns. All members must give the same total
 /// order. If they do not, the call panics or leaves the elements in an unspecified order. The balance does not depend on the
-/// keys, even if all are equal. A member needs room for one more copy of its share, and for three if an array is cyclic.
+/// keys, even if all are equal. A member needs room for one more copy of its share, and for two if an array is cyclic.
 ///
 /// ```
 /// use pgas::prelude::*;

@@ -7,6 +7,7 @@ pub(crate) mod combine;
 pub(crate) mod heap;
 pub(crate) mod lanes;
 pub(crate) mod packed;
+pub(crate) mod private;
 pub(crate) mod racy;
 mod ranges;
 pub(crate) mod segments;

@@ -1,6 +1,7 @@
 //! Running a collective, and talking during one.
 
 pub use crate::future::{join, poll_once, until};
+pub use crate::memory::private::zeroed_vec;
 pub use crate::message::channels::MAX_BODY;
 pub use crate::message::rendezvous::MAX_EAGER;
 pub use crate::team::agreement::Doubling;
