@@ -7,7 +7,7 @@ use pgas::At;
 use pgas::prelude::*;
 use std::hint::black_box;
 
-const LEN: usize = 2048;
+pub const LEN: usize = 2048;
 const ACCESSES: usize = 512;
 const TARGET: f64 = 2.0;
 

@@ -30,6 +30,11 @@ fn main(world: &mut Team) -> pgas::Result<()> {
         access::measure(world, &mut comparisons, name, dist)?;
         loops::measure(world, &mut comparisons, name, dist)?;
     }
+    // The last PE has half as much again as each of the others.
+    let each = 2 * access::LEN / (2 * world.size() + 1);
+    let mine = if world.rank() + 1 < world.size() { each } else { access::LEN - each * world.rank() };
+    let uneven = world.alloc_parts::<u64>(mine)?.layout().dist();
+    access::measure(world, &mut comparisons, "parts", uneven)?;
     comparisons.print();
     Ok(())
 }
