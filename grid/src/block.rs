@@ -1,7 +1,11 @@
 //! The inner loops of every copy. They work on bytes, so they are compiled once and not for each element type.
 
-/// The side of the squares in which a block is transposed.
-const TILE: usize = 32;
+use std::array;
+
+/// A block is transposed in tiles of this many rows and columns. A row of a tile of doubles fills a cache line, and its
+/// columns fit in one set of the cache, where a stride that is a power of two puts them all.
+const TILE_ROWS: usize = 128;
+const TILE_COLUMNS: usize = 8;
 
 /// A loop: its length, and how far it advances in the source and in the destination.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +40,17 @@ impl Step {
     pub fn offsets(self, from: usize, to: usize) -> impl Iterator<Item = (usize, usize)> {
         (0..self.count).map(move |index| (from + index * self.from, to + index * self.to))
     }
+
+    /// The loop in pieces of at most `len` steps, each with the offsets at which it starts.
+    fn chunks(self, from: usize, to: usize, len: usize) -> impl Iterator<Item = (usize, usize, Self)> {
+        (0..self.count).step_by(len).map(move |first| {
+            (
+                from + first * self.from,
+                to + first * self.to,
+                Self { count: len.min(self.count - first), ..self },
+            )
+        })
+    }
 }
 
 impl Block {
@@ -53,36 +68,58 @@ impl Block {
     /// Copies elements of `size` bytes.
     pub fn copy(self, size: usize, buffers: &mut Buffers<'_>) {
         let Self { from, to, rows, columns } = self;
-        let mut copy = |from: usize, to: usize, step: Step, len: usize| {
-            let step = Step { from: step.from * size, to: step.to * size, ..step };
-            buffers.copy(from * size, to * size, step, len * size);
-        };
         if self.has_dense_rows() {
-            return copy(from, to, rows, columns.count);
+            return buffers.copy(size, from, to, rows, columns.count);
         }
-        // The cache lines that one row of a tile touches are still there for the next.
-        for row in (0..rows.count).step_by(TILE) {
-            for column in (0..columns.count).step_by(TILE) {
-                let from = from + row * rows.from + column * columns.from;
-                let to = to + row * rows.to + column * columns.to;
-                for (from, to) in (Step { count: TILE.min(rows.count - row), ..rows }).offsets(from, to) {
-                    copy(from, to, Step { count: TILE.min(columns.count - column), ..columns }, 1);
-                }
+        if rows.count == 1 || rows.from >= columns.from {
+            return rows.offsets(from, to).for_each(|(from, to)| buffers.copy(size, from, to, columns, 1));
+        }
+        for (from, to, rows) in rows.chunks(from, to, TILE_ROWS) {
+            for (from, to, columns) in columns.chunks(from, to, TILE_COLUMNS) {
+                Self { from, to, rows, columns }.copy_tile(size, buffers);
+            }
+        }
+    }
+
+    fn copy_tile(self, size: usize, buffers: &mut Buffers<'_>) {
+        let is_regular = (self.rows.from, self.columns.to, self.columns.count) == (1, 1, TILE_COLUMNS);
+        match (buffers, size) {
+            (Buffers::Apart { from, to }, 4) if is_regular => self.transpose::<4>(from, to),
+            (Buffers::Apart { from, to }, 8) if is_regular => self.transpose::<8>(from, to),
+            (Buffers::Apart { from, to }, 16) if is_regular => self.transpose::<16>(from, to),
+            (buffers, _) => {
+                let columns = self.columns.offsets(self.from, self.to);
+                columns.for_each(|(from, to)| buffers.copy(size, from, to, self.rows, 1));
+            }
+        }
+    }
+
+    /// Copies a whole tile whose columns are dense in the source, and whose rows are in the destination.
+    fn transpose<const SIZE: usize>(self, source: &[u8], destination: &mut [u8]) {
+        let (source, destination) = (source.as_chunks::<SIZE>().0, destination.as_chunks_mut::<SIZE>().0);
+        let columns: [_; TILE_COLUMNS] =
+            array::from_fn(|column| &source[self.from + column * self.columns.from..][..self.rows.count]);
+        for row in 0..self.rows.count {
+            let cells = &mut destination[self.to + row * self.rows.to..][..TILE_COLUMNS];
+            for column in 0..TILE_COLUMNS {
+                cells[column] = columns[column][row];
             }
         }
     }
 }
 
 impl Buffers<'_> {
-    /// Copies `len` bytes at each step. The usual short lengths get loops of their own, with no call in them.
-    fn copy(&mut self, from: usize, to: usize, step: Step, len: usize) {
-        match len {
+    /// Copies `len` elements at each step. The usual short lengths get loops of their own, with no call in them.
+    fn copy(&mut self, size: usize, from: usize, to: usize, step: Step, len: usize) {
+        let (from, to, step) =
+            (from * size, to * size, Step { from: step.from * size, to: step.to * size, ..step });
+        match len * size {
             4 => self.copy_each(from, to, step, 4),
             8 => self.copy_each(from, to, step, 8),
             16 => self.copy_each(from, to, step, 16),
             24 => self.copy_each(from, to, step, 24),
             32 => self.copy_each(from, to, step, 32),
-            _ => self.copy_each(from, to, step, len),
+            len => self.copy_each(from, to, step, len),
         }
     }
 

@@ -5,7 +5,7 @@ use crate::region::Segment;
 
 /// What the ghosts beyond the two ends of an axis hold. See [`Ghosts`] for an example.
 ///
-/// With a width of 2, the axis `a b c d` is extended like this:
+/// Each variant shows how a width of 2 extends the axis `a b c d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Edge {

@@ -52,7 +52,7 @@ pub struct Grid<T, const N: usize> {
 /// What grids that are made [like](Grid::like) each other share.
 pub(crate) struct Geometry {
     pub storage: Storage,
-    team: Handle,
+    pub team: Handle,
     pub rank: usize,
     /// What fills the ghosts, if there are any.
     pub halo: Option<Plan>,

@@ -2,6 +2,7 @@
 //!
 //! - A [`Layout`] says which PE owns which cells, and a [`Grid`] holds them. A PE's part is an [`ndarray`] view.
 //! - [`Ghosts`] are copies of the cells round a part, which [`Grid::update_ghosts`] fetches from the neighbours.
+//! - Any PE can [get](Grid::get), [put](Grid::put) and [accumulate](Grid::accumulate) any box.
 //! - A [`Redistribution`] copies a grid into another layout, as the transposes of an FFT do.
 //!
 //! Programs reach this crate as `pgas::grid`.
@@ -15,6 +16,7 @@ mod grid;
 mod layout;
 mod margins;
 mod moves;
+mod one_sided;
 mod partition;
 mod plan;
 mod process_grid;

@@ -92,6 +92,7 @@ where
     /// The global indices of this PE's cells, in the order in which its views iterate.
     pub fn indices(&self) -> impl Iterator<Item = [usize; N]> + use<T, N> {
         let place = self.layout.0.place(self.geometry.rank);
+        // An empty part may have a very long axis.
         let count = self.extent.iter().product();
         let along = |(axis, at): (&crate::axis::Axis, usize)| -> Vec<usize> {
             (0..axis.count(at).min(count)).map(|local| axis.global(at, local)).collect()

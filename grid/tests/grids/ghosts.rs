@@ -1,18 +1,11 @@
 //! Ghost updates, edges and contributions.
 
-use crate::model::{Case, Rng, cell_label, label, odd};
+use crate::model::{Case, Rng, cell_label, label, odd, random_grid};
 use pgas::Team;
 use pgas::grid::ndarray::{Dim, Dimension};
 use pgas::grid::{self, Edge, Grid};
 use std::array;
 use std::collections::HashMap;
-
-fn random_grid<const N: usize>(team: &mut Team, rng: &mut Rng) -> (Case<N>, Grid<u64, N>) {
-    let shape = rng.shape();
-    let case = Case::random(rng, team.size(), shape);
-    let grid = Grid::with_ghosts(team, &case.layout(team), case.ghosts()).unwrap();
-    (case, grid)
-}
 
 /// The nearest index that is beyond no `Edge::User`, if `index` is beyond one.
 fn nearest<const N: usize>(case: &Case<N>, index: [isize; N]) -> Option<[isize; N]> {

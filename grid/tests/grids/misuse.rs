@@ -44,6 +44,7 @@ fn ghosts_that_are_not_current_cannot_be_read() {
             |team, grid| grid.update_ghosts_while(team, |_, grid| _ = grid.ghosted()),
             &["before the update at grid/tests"],
         ),
+        (|team, grid| _ = (team.enter(grid.as_window()), team.enter(grid.as_local()), grid.ghosted()), STALE),
         (|team, grid| grid.add_ghosts(team), &["call `fill_ghosts`"]),
     ]);
 }
@@ -63,6 +64,16 @@ fn bad_arguments_are_named() {
         (
             |_, grid| _ = grid.layout().locate([0, 8]),
             &["index [0, 8] is out of range for a grid of shape [8, 8]"],
+        ),
+        (|_, grid| _ = grid.get([0..1, 0..1]), &["needs the frozen phase", "in the local phase"]),
+        (
+            |team, grid| _ = (team.enter(grid.as_frozen()), grid.update_ghosts(team)),
+            &["needs the local phase"],
+        ),
+        (|_, grid| _ = grid.get([0..1, 0..usize::MAX]), &["is out of range for a grid of shape [8, 8]"]),
+        (
+            |_, grid| grid.put([7, 0], &pgas::grid::ndarray::Array2::zeros((2, 3))),
+            &["[7..9, 0..3] is out of range"],
         ),
         (|_, grid| _ = grid.layout().origin(2), &["rank 2 is out of range"]),
         (

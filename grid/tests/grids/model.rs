@@ -1,7 +1,7 @@
 //! Random layouts and ghosts, and what they should hold, worked out cell by cell without the library's geometry.
 
 use pgas::Team;
-use pgas::grid::{Edge, Ghosts, Layout, Split};
+use pgas::grid::{Edge, Ghosts, Grid, Layout, Split};
 use std::array;
 
 /// SplitMix64. All PEs draw the same numbers.
@@ -163,4 +163,11 @@ pub fn cell_label<const N: usize>(index: [usize; N], round: u64) -> u64 {
 /// An element whose size is no power of two.
 pub fn odd(label: u64) -> [u8; 3] {
     [251, 241, 239].map(|prime| (label % prime) as u8)
+}
+
+pub fn random_grid<const N: usize>(team: &mut Team, rng: &mut Rng) -> (Case<N>, Grid<u64, N>) {
+    let shape = rng.shape();
+    let case = Case::random(rng, team.size(), shape);
+    let grid = Grid::with_ghosts(team, &case.layout(team), case.ghosts()).unwrap();
+    (case, grid)
 }

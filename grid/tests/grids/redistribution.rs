@@ -1,10 +1,10 @@
 //! Changes of layout, with and without a transposition.
 
 use crate::model::{Case, Rng, cell_label, odd};
-use pgas::Team;
 use pgas::grid::Split::{Blocks, Whole};
 use pgas::grid::ndarray::{Dim, Dimension};
 use pgas::grid::{Grid, Layout, Redistribution};
+use pgas::{Pod, Team};
 use std::array;
 
 pub fn copies_match_the_model<const N: usize>(team: &mut Team, rng: &mut Rng)
@@ -34,11 +34,18 @@ where
     assert!(from.local().iter().copied().eq(expected), "{axes:?} of {cases:?}");
 }
 
-/// The messages are long, and the blocks are of several tiles.
+/// The messages are long, and the blocks are of several tiles. Each size of element has a loop of its own for those.
 pub fn large_pencils_are_transposed(team: &mut Team) {
-    let mut pencils = |shape| Grid::new(team, &Layout::new(team, shape, [Blocks, Blocks, Whole])).unwrap();
-    let (mut from, mut to) = (pencils([150, 7, 171]), pencils([7, 171, 150]));
-    from.fill_with(|index| cell_label(index, 0));
-    Redistribution::transposing(team, &from, &to, [1, 2, 0]).forward(team, &from, &mut to);
-    assert!(to.indices().zip(to.local()).all(|([j, k, i], &cell)| cell == cell_label([i, j, k], 0)));
+    fn check<T: Pod + PartialEq + From<u32>>(team: &mut Team) {
+        let mut pencils =
+            |shape| Grid::new(team, &Layout::new(team, shape, [Blocks, Blocks, Whole])).unwrap();
+        let (mut from, mut to) = (pencils([70, 3, 411]), pencils([3, 411, 70]));
+        let label = |[i, j, k]: [usize; 3]| T::from(((i * 3 + j) * 411 + k) as u32);
+        from.fill_with(label);
+        Redistribution::transposing(team, &from, &to, [1, 2, 0]).forward(team, &from, &mut to);
+        assert!(to.indices().zip(to.local()).all(|([j, k, i], &cell)| cell == label([i, j, k])));
+    }
+    check::<u32>(team);
+    check::<u64>(team);
+    check::<u128>(team);
 }

@@ -31,6 +31,10 @@ impl Remembered {
         Self { kind: Some(Kind::Local), since: allocated, is_new: true }
     }
 
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == Some(kind)
+    }
+
     /// Panics unless the phase is one of those that the method `call` needs.
     #[inline(always)]
     #[track_caller]

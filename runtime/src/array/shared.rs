@@ -55,6 +55,10 @@ pub struct Shared<T> {
 
 impl<T> Shared<T> {
     array_methods!(self => self.array);
+
+    pub(crate) fn is_window(&self) -> bool {
+        self.phase.is(Kind::Window)
+    }
 }
 
 impl<T: Pod> Shared<T> {

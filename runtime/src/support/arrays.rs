@@ -9,7 +9,7 @@ pub use crate::memory::lanes::Lanes;
 pub use crate::memory::packed::Packed;
 pub use crate::memory::racy::{Sink, Source};
 
-use crate::Layout;
+use crate::{Layout, Shared};
 use std::ops::Range;
 
 /// The offsets in `pe`'s part of the elements with these global indices.
@@ -20,4 +20,9 @@ pub fn share(layout: &Layout, pe: usize, indices: Range<usize>) -> Range<usize> 
 /// The number of elements in a block, and the number of PEs.
 pub fn blocking(layout: &Layout) -> (usize, usize) {
     (layout.block(), layout.pes())
+}
+
+/// Whether [`Shared::window`] would give a view.
+pub fn is_window<T>(array: &Shared<T>) -> bool {
+    array.is_window()
 }

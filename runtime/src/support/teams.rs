@@ -63,3 +63,8 @@ where
 pub fn same_team(a: &Handle, b: &Handle) -> bool {
     Arc::ptr_eq(&a.0, &b.0)
 }
+
+/// Whether the member of this `rank` is on this PE's node.
+pub fn is_on_this_node(team: &Handle, rank: usize) -> bool {
+    team.0.pe.neighbour(team.0.world[rank] as usize).is_some()
+}
