@@ -4,7 +4,8 @@ use crate::harness::Launcher::PgasRun;
 use crate::harness::{Sandbox, Suite, example, procfs};
 
 /// Arguments that keep an example short without optimisation.
-const SMALL: &[(&str, &[&str])] = &[("gups", &["16"]), ("histogram", &["3000", "100"])];
+const SMALL: &[(&str, &[&str])] =
+    &[("gups", &["16"]), ("histogram", &["3000", "100"]), ("summa", &["75", "8"])];
 
 pub fn tests(suite: &mut Suite) {
     let mut files = procfs::list(concat!(env!("CARGO_MANIFEST_DIR"), "/examples"));
