@@ -4,6 +4,7 @@
 //! - [`Ghosts`] are copies of the cells round a part, which [`Grid::update_ghosts`] fetches from the neighbours.
 //! - Any PE can [get](Grid::get), [put](Grid::put) and [accumulate](Grid::accumulate) any box.
 //! - A [`Redistribution`] copies a grid into another layout, as the transposes of an FFT do.
+//! - [`files`] saves and loads grids and shared arrays as `.npy` files, and keeps checkpoints.
 //!
 //! Programs reach this crate as `pgas::grid`.
 #![forbid(unsafe_code)]
@@ -11,6 +12,7 @@
 mod axis;
 mod block;
 mod boxes;
+pub mod files;
 mod ghosts;
 mod grid;
 mod layout;

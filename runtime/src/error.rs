@@ -2,12 +2,13 @@
 
 use crate::limits;
 use crate::units::Bytes;
+use std::path::PathBuf;
 use std::{fmt, io};
 
 /// A `Result` whose error is [`Error`] unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a job could not start, or memory or a LogP model could not be had.
+/// Why a job could not start, or memory, a file or a LogP model could not be had.
 ///
 /// A collective that fails gives the same error to every member. `Debug` prints what `Display` does, so that the
 /// message survives `unwrap` and a return from `main`.
@@ -67,6 +68,17 @@ pub enum Error {
     #[non_exhaustive]
     LogP {
         /// What is wrong, and in a file on which line.
+        reason: String,
+    },
+    /// An array file or a checkpoint cannot be saved or loaded.
+    #[error("cannot {action} {}: {reason}", .path.display())]
+    #[non_exhaustive]
+    File {
+        /// What was tried, such as "load".
+        action: &'static str,
+        /// The file or the directory.
+        path: PathBuf,
+        /// The cause.
         reason: String,
     },
 }

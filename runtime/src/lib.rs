@@ -12,6 +12,7 @@
 compile_error!("pgas needs 64-bit little-endian Linux with glibc");
 
 mod array;
+mod bar;
 mod boot;
 mod diagnostics;
 mod error;

@@ -6,6 +6,7 @@ mod connections;
 mod endings;
 mod examples;
 mod harness;
+mod heat;
 mod hosts;
 mod launcher;
 mod limits;
@@ -46,6 +47,7 @@ const MODULES: &[Module] = &[
     (endings::tests, endings::PROGRAMS),
     (memory::tests, memory::PROGRAMS),
     (examples::tests, &[]),
+    (heat::tests, &[]),
 ];
 
 fn main() -> ExitCode {

@@ -1,6 +1,5 @@
 //! `pgas logp measure`.
 
-use super::bar::Bar;
 use super::{check, micros, print, show};
 use crate::bench::{Failure, output};
 use clap::{ArgAction, Args};
@@ -135,7 +134,7 @@ impl Measure {
             (world.rank() == self.from && !self.silent && self.verbose == 0).then(Bar::open).flatten();
         let start = Instant::now();
         let measured = logp::measure_with_progress(world, pes, &self.options(), |progress| match &mut bar {
-            Some(bar) => bar.draw(progress),
+            Some(bar) => bar.draw(progress.done, Bytes(progress.row.bytes as u64)),
             None if self.verbose > 0 => self.narrate(progress),
             None => {}
         });

@@ -1,6 +1,5 @@
 //! `pgas logp`.
 
-mod bar;
 mod check;
 mod measure;
 mod plot;

@@ -1,6 +1,7 @@
 //! Grids against a serial model: for many seeds in the simulator, and for a few on real PEs.
 
 mod boxes;
+mod files;
 mod ghosts;
 mod layouts;
 mod misuse;

@@ -1,7 +1,7 @@
 //! For collectives in which each element's owner does the work.
 
 use super::words::{atomic, from_bits, to_bits};
-use super::{AtomicInteger, AtomicNumber, Frozen, Layout};
+use super::{AtomicInteger, AtomicNumber, Frozen, Layout, Shared};
 use crate::memory::atomic::Op;
 use crate::team::Handle;
 use std::sync::Arc;
@@ -9,6 +9,11 @@ use std::sync::Arc;
 /// A word that stands for the array, for members to compare. `None` unless `team` allocated it.
 pub fn array_id<T>(view: Frozen<'_, T>, team: &Handle) -> Option<u64> {
     Arc::ptr_eq(&view.0.array.members, &team.0).then_some(view.0.array.id)
+}
+
+/// Whether `team` allocated the array, whatever its phase.
+pub fn is_of_team<T>(array: &Shared<T>, team: &Handle) -> bool {
+    Arc::ptr_eq(&array.array.members, &team.0)
 }
 
 /// The most elements that one member holds.

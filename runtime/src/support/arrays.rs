@@ -1,7 +1,7 @@
 //! Layouts, and bytes that other PEs may race on.
 
 pub use crate::array::layout::QuickLayout;
-pub use crate::array::owners::{array_id, longest_part, one, wrapping_sum};
+pub use crate::array::owners::{array_id, is_of_team, longest_part, one, wrapping_sum};
 pub use crate::array::shape::Shape;
 pub use crate::array::span::{Lease, Span, Transfers};
 pub use crate::memory::combine::{combine, spread};

@@ -5,7 +5,6 @@ pub use crate::launch::Launch;
 pub use crate::settings::{CopyPolicy, MAX_LAUNCHED_PES, Settings, VARIABLES, Variable};
 pub use crate::transport::fabric::{Survey, survey};
 pub use crate::units::Bytes;
-pub use crate::whole_file::{check_writable, write_whole};
 
 use crate::Team;
 

@@ -2,9 +2,10 @@
 
 mod arrays;
 mod command;
+mod files;
 mod logp;
 mod macros;
 mod teams;
 mod time;
 
-pub use {arrays::*, command::*, logp::*, macros::*, teams::*, time::*};
+pub use {arrays::*, command::*, files::*, logp::*, macros::*, teams::*, time::*};
