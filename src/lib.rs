@@ -25,6 +25,7 @@
 //!   [`Atomics`]. That is why a program without `unsafe` cannot corrupt memory.
 //! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows. [`Sort`] sorts.
 //! - [`sparse`] is for irregular programs, in which a PE does not know who sends to it.
+//! - `remote` has calls on other PEs, a distributed map and bag, and work stealing.
 //! - `grid` has arrays with several axes, with ghost cells and transposes. It is a default feature.
 #![forbid(unsafe_code)]
 
@@ -49,7 +50,12 @@ pub use pgas_collectives::{Collectives, Sort, Sortable, logp, sparse, upc};
 #[cfg(feature = "grid")]
 #[doc(inline)]
 pub use pgas_grid as grid;
+#[cfg(feature = "remote")]
+pub use pgas_macros::service;
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
+#[cfg(feature = "remote")]
+#[doc(inline)]
+pub use pgas_remote as remote;
 pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,
     GlobalPtr, Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Parts, Pending, Phase,

@@ -35,6 +35,11 @@ fn the_grids_keep_to_their_layers() {
 }
 
 #[test]
+fn remote_keeps_to_its_layers() {
+    check("remote");
+}
+
+#[test]
 fn openshmem_keeps_to_its_layers() {
     check("openshmem");
 }

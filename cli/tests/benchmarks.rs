@@ -90,5 +90,6 @@ fn the_other_benchmarks_print_a_row_for_each_case() {
     assert_eq!(rows(2, 1, "yardstick").len(), 17);
     assert_eq!(rows(2, 2, "yardstick put_8 sum_1m handoff_1k handoff_8m").len(), 4);
     assert_eq!(rows(3, 2, "collectives --sizes 1K --modes my-my,no-no").len(), 1 + 9 * 2);
+    assert_eq!(rows(2, 2, "remote --keys 5000 --rounds 1").len(), 1 + 3);
     assert_eq!(rows(2, 1, "copy --sizes 600001").len(), 1 + 1 + 4 * 2);
 }

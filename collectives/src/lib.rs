@@ -6,6 +6,7 @@
 
 mod algorithm;
 mod arguments;
+pub mod batching;
 mod everyday;
 pub mod logp;
 mod messages;

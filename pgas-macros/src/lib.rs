@@ -4,6 +4,7 @@ mod entry;
 mod forall;
 mod layout;
 mod pod;
+mod service;
 mod shared;
 mod test;
 
@@ -56,6 +57,42 @@ pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn test(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(test::expand(arguments.into(), item.into()))
+}
+
+/// Makes the methods of an `impl` block callable from other PEs, during `pgas::remote::serve`.
+///
+/// Each method that takes `&self` or `&mut self` can be called remotely, with its own visibility, and still locally. Those
+/// that should not be go in another block.
+///
+/// | In the method | For its caller |
+/// |---|---|
+/// | no `->` | a one-way call |
+/// | `-> T`, which may be `()` | a `Reply<T>` |
+/// | a parameter `T`, `&T`, `&[T]` or `&str`, where serde can write and read `T` | the same parameter |
+/// | a parameter `&Calls<Self>`, through which the method makes calls of its own | none |
+///
+/// ```
+/// use pgas::prelude::*;
+///
+/// struct Log(Vec<String>);
+///
+/// #[pgas::service]
+/// impl Log {
+///     fn note(&mut self, line: &str) {
+///         self.0.push(line.to_owned());
+///     }
+/// }
+///
+/// #[pgas::main]
+/// fn main(world: &mut Team) {
+///     let mut log = Log(Vec::new());
+///     pgas::remote::serve(world, &mut log, |all| all.on_all().note("started"));
+///     assert_eq!(log.0.len(), world.size());
+/// }
+/// ```
+#[proc_macro_attribute]
+pub fn service(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(service::expand(arguments.into(), item.into()))
 }
 
 /// Declares a shared array or scalar, which is allocated on the world before `main`. It becomes a `pgas::Static`.

@@ -100,9 +100,12 @@ fn a_sender_of_signals_never_overwrites_one_that_is_unread() {
 #[test]
 fn messages_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
     model(2, || {
-        let (memory, cells) = (words(4), words(2));
+        let (memory, cells) = (words(5), words(2));
         let with_ring = move |body: &dyn Fn(ring::Ring<'_>, &[AtomicU64])| {
-            body(ring::Ring { tail: &memory[0], head: &memory[1], stamps: &memory[2..] }, &cells);
+            body(
+                ring::Ring { tail: &memory[0], head: &memory[1], old_head: &memory[2], stamps: &memory[3..] },
+                &cells,
+            );
         };
         let push = |ring: &ring::Ring<'_>, cells: &[AtomicU64], len: usize| {
             ring.push(len, |offset| cells[offset / ring::CELL].store(len as u64, Relaxed)).then_some(())

@@ -2,9 +2,10 @@
 
 use crate::patterns::Random;
 use pgas::prelude::*;
-use pgas::sparse::{self, Batch, Route};
+use pgas::sparse::{self, Batch, Route, Sender};
 use pgas_runtime::sim::{Network, Sim};
 use pgas_runtime::support::{now, wait_for_time};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -131,6 +132,77 @@ fn a_slow_member_holds_up_a_flood_through_three_handlers() {
             let most = most_in_flight(route, relays, 3000);
             assert!(most <= bound, "{most} items were in flight, with {relays} relays and {route:?}");
         }
+    }
+}
+
+#[test]
+fn a_slow_member_holds_up_a_flood_through_any_number_of_handlers() {
+    for route in ROUTES {
+        let most = most_in_flight(route, 7, 6000);
+        assert!(most <= 6000, "{most} of 24000 items were in flight with {route:?}");
+    }
+}
+
+/// Each member asks each in turn, and waits for an answer that comes by way of a third.
+fn check_flush(team: &mut Team, route: Route) {
+    let (me, pes, answers) = (team.rank(), team.size(), Cell::new(0));
+    let handler = |mut batch: Batch<[usize; 64]>| {
+        for &[asker, left, ..] in batch.items() {
+            match left {
+                0 => answers.set(answers.get() + 1),
+                1 => batch.push(asker, [0; _]),
+                _ => batch.push((me + 1) % pes, std::array::from_fn(|n| [asker, left - 1][n % 2])),
+            }
+        }
+    };
+    sparse::aggregate(team, route, handler, |items| {
+        // The last member is in the rounds that look for the end from the start.
+        for pe in (0..pes).filter(|_| me + 1 < pes || pes == 1) {
+            // Some of these counts fill their last batch exactly.
+            let (count, before) = (29 + pe, answers.get());
+            (0..count).for_each(|_| items.push(pe, std::array::from_fn(|n| [me, 2][n % 2])));
+            items.flush();
+            while answers.get() < before + count {
+                items.poll();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_body_can_wait_for_the_answers_to_what_it_has_flushed() {
+    for (seed, (pes, per_node)) in (0..).zip([(1, 1), (2, 1), (3, 2), (5, 1), (7, 3)]) {
+        Sim::new(pes, per_node, seed).run(|world, _| ROUTES.map(|route| check_flush(world, route))).unwrap();
+    }
+}
+
+#[pgas::test(pes = 3, on = mixed)]
+fn threads_push_in_order_while_the_caller_handles(world: &mut Team) {
+    const EACH: u32 = 30_000;
+    for route in ROUTES {
+        check_flush(world, route);
+        let (pes, mut next) = (world.size(), [[0; 4]; 3]);
+        let handler = |batch: Batch<[u32; 2]>| {
+            for &[thread, number] in batch.items() {
+                let next = &mut next[batch.source()][thread as usize];
+                assert_eq!(std::mem::replace(next, number + 1), number);
+            }
+        };
+        let work = |sender: Sender<[u32; 2]>| {
+            std::thread::scope(|threads| {
+                for (thread, mut sender) in (0..4).zip(std::iter::repeat(sender)) {
+                    threads.spawn(move || {
+                        for number in 0..EACH {
+                            (0..pes).for_each(|pe| sender.push(pe, [thread, number]));
+                            (number == 1000 * thread).then(|| sender.flush());
+                        }
+                    });
+                }
+            });
+            7
+        };
+        assert_eq!(sparse::aggregate(world, route, handler, |items| items.with_sender(work)), 7);
+        assert_eq!(next, [[EACH; 4]; 3]);
     }
 }
 

@@ -112,4 +112,36 @@ fn no_job(world: &mut Team) {}
 #[should_panic]
 fn expects_a_panic(world: &mut Team) {}
 
+struct Service;
+
+#[pgas::service]
+fn not_a_block() {}
+
+#[pgas::service]
+impl Service {
+    async fn waits(&self) {}
+}
+
+#[pgas::service]
+impl Service {
+    fn generic<T>(&self, _: T) {}
+}
+
+#[pgas::service]
+impl Service {
+    fn consumes(self) {}
+}
+
+#[pgas::service]
+impl Service {
+    fn fills(&self, _: &mut Vec<u8>) {}
+}
+
+#[pgas::service]
+impl Service {
+    fn lends(&self) -> &str {
+        ""
+    }
+}
+
 fn main() {}

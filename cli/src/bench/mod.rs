@@ -4,6 +4,7 @@ mod collectives;
 mod copy;
 mod figure;
 pub mod output;
+mod remote;
 mod rma_mt;
 mod sparse;
 pub mod table;
@@ -31,6 +32,7 @@ enum Bench {
     Yardstick(yardstick::Yardstick),
     Collectives(collectives::CollectivesBench),
     Sparse(sparse::SparseBench),
+    Remote(remote::RemoteBench),
     RmaMt(rma_mt::RmaMt),
     Copy(copy::CopyBench),
 }
@@ -63,6 +65,7 @@ impl Bench {
             Self::Yardstick(bench) => bench.measure(world),
             Self::Collectives(bench) => bench.measure(world),
             Self::Sparse(bench) => bench.measure(world),
+            Self::Remote(bench) => bench.measure(world),
             Self::RmaMt(bench) => bench.measure(world),
             Self::Copy(bench) => bench.measure(world),
         }

@@ -109,17 +109,21 @@ fn put_stream_8(_: &mut Team, state: &mut State<'_>, n: usize) {
 }
 
 fn ping_pong(_: &mut Team, state: &mut State<'_>, n: usize) {
-    let State { me, other, words, .. } = *state;
-    for ping in (state.pings + 1..).take(n) {
+    bounce(state.words, state.me, &mut state.pings, n);
+}
+
+/// Sends a flag there and back `n` times. It has done so `pings` times before.
+pub fn bounce(words: Atomics<'_, i64>, me: usize, pings: &mut i64, n: usize) {
+    for ping in (*pings + 1..).take(n) {
         if me == 1 {
             words.wait_until(FLAG, |flag| flag >= ping);
         }
-        words.store((other, FLAG), ping);
+        words.store((1 - me, FLAG), ping);
         if me == 0 {
             words.wait_until(FLAG, |flag| flag >= ping);
         }
     }
-    state.pings += n as i64;
+    *pings += n as i64;
 }
 
 fn handoff<const LEN: usize>(_: &mut Team, state: &mut State<'_>, n: usize) {

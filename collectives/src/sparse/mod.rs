@@ -46,7 +46,7 @@ mod received;
 mod scattered;
 mod updates;
 
-pub use aggregator::{Aggregator, Batch, Route, aggregate};
+pub use aggregator::{Aggregator, Batch, Route, Sender, aggregate};
 pub use exchange::{exchange, exchange_varying, reduce_scatter};
 pub use gather::gather;
 pub use plan::{Combining, Gathering, Plan};

@@ -1,6 +1,7 @@
 //! The hooks that end the job when any thread of the process panics or exits.
 
 use super::Pe;
+use crate::local::in_handler;
 use crate::os::process;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -43,7 +44,7 @@ fn wrap_panic_hook() {
         pe.await_turn_to_report();
         print(panic);
         let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
-        pe.boot.abort(101, &format!("pgas: PE {} panicked{at}\n", pe.rank));
+        pe.boot.abort(101, &format!("pgas: PE {} panicked{at}{}\n", pe.rank, in_handler()));
     }));
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct FailureState {
     failing: AtomicI32,
     /// Whether the program catches its own panics.
     pub catches_panics: AtomicBool,
+    /// Whether some thread is in a [handler](super::handlers) of the program's.
+    pub(super) is_in_handler: AtomicBool,
 }
 
 impl Local {
@@ -49,7 +51,7 @@ impl Local {
     /// Ends the job because of something that went wrong on this PE.
     #[cold]
     pub fn fail(&self, cause: &str) -> ! {
-        self.end_job(1, &format!("PE {}: {cause}", self.rank))
+        self.end_job(1, &format!("PE {}: {cause}{}", self.rank, super::in_handler()))
     }
 
     #[cold]
@@ -98,7 +100,7 @@ impl Drop for Guard<'_> {
         let Self(pe, Site { call, at }) = *self;
         // The network of a finished PE is closed, and the simulator stops its own.
         if !pe.finished.load(Ordering::Acquire) && pe.boot.scheduler().is_none() {
-            pe.end_job(101, &format!("PE {} panicked inside {call} at {at}", pe.rank));
+            pe.end_job(101, &format!("PE {} panicked inside {call} at {at}{}", pe.rank, super::in_handler()));
         }
     }
 }

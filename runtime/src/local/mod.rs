@@ -4,8 +4,10 @@
 //! reach everything below it, and nothing above. Nothing is global, so the simulator can keep many PEs in one process.
 
 mod ending;
+mod handlers;
 
 pub(crate) use ending::{FailureState, GRACE};
+pub(crate) use handlers::in_handler;
 
 use crate::boot::Boot;
 use crate::memory::segments::Segments;

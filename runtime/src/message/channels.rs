@@ -11,11 +11,12 @@ use crate::memory::racy::Source;
 use crate::sync::Mutex;
 use crate::wire::Unpack;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The longest body of a message on a channel.
 pub const MAX_BODY: usize = 63 * 256;
 /// The channels below this are the any-source ones.
-pub const LABELS: u8 = 16;
+pub const LABELS: u8 = 17;
 /// The channel for data, and those on which a receiver asks for a long message and hears that it has been written.
 pub(crate) const DATA: u8 = LABELS;
 pub(super) const READY: u8 = LABELS + 1;
@@ -54,6 +55,7 @@ impl Envelope {
     }
 
     /// Names the queue in which it waits.
+    #[inline]
     fn queue(self) -> (u8, u64) {
         if self.channel < LABELS { (0, self.tag) } else { (self.channel, self.pe as u64) }
     }
@@ -69,14 +71,19 @@ struct Mailbox {
     queues: Table<(u8, u64), VecDeque<Queued>>,
 }
 
-/// By team.
 #[derive(Default)]
-pub(crate) struct Channels(Mutex<Table<u64, Mailbox>>);
+pub(crate) struct Channels {
+    teams: Mutex<Table<u64, Mailbox>>,
+    /// How many messages wait in all, so that looking for one takes no lock while there are none. Whoever files one wakes
+    /// the PE afterwards.
+    queued: AtomicUsize,
+}
 
 impl Channels {
+    #[inline]
     fn credit<R>(&self, envelope: Envelope, step: impl FnOnce(&mut Credit) -> R) -> R {
         step(
-            self.0
+            self.teams
                 .lock()
                 .entry(envelope.team)
                 .or_default()
@@ -88,7 +95,7 @@ impl Channels {
 
     pub(super) fn file(&self, message: Message<'_>, has_body: bool) -> Result<(), Fault> {
         let head = (&*message.body).unpack().ok_or(Fault::Damaged)?;
-        let ((envelope, consumed), mut teams) = (Envelope::read(head, message.from.pe()), self.0.lock());
+        let ((envelope, consumed), mut teams) = (Envelope::read(head, message.from.pe()), self.teams.lock());
         // Credit may come after the team has been forgotten.
         let credit = teams
             .get_mut(&envelope.team)
@@ -97,15 +104,21 @@ impl Channels {
         if has_body {
             let queue = teams.entry(envelope.team).or_default().queues.entry(envelope.queue()).or_default();
             queue.push_back((envelope, message.body.into_owned()));
+            self.queued.fetch_add(1, Relaxed);
         }
         Ok(())
     }
 
+    #[inline]
     fn dequeue(&self, wanted: Envelope, accepts: impl Fn(Envelope) -> bool) -> Option<Queued> {
-        let mut teams = self.0.lock();
+        if self.queued.load(Relaxed) == 0 {
+            return None;
+        }
+        let mut teams = self.teams.lock();
         let queues = &mut teams.get_mut(&wanted.team)?.queues;
         let queue = queues.get_mut(&wanted.queue())?;
         let found = queue.remove(queue.iter().position(|message| accepts(message.0))?);
+        self.queued.fetch_sub(1, Relaxed);
         if queue.is_empty() {
             queues.remove(&wanted.queue());
         }
@@ -114,7 +127,8 @@ impl Channels {
 
     /// Drops the channels of a team that every member has dropped.
     pub fn forget(&self, team: u64) {
-        self.0.lock().remove(&team);
+        let queues = self.teams.lock().remove(&team).unwrap_or_default().queues;
+        self.queued.fetch_sub(queues.values().map(VecDeque::len).sum(), Relaxed);
     }
 }
 
@@ -133,6 +147,12 @@ impl Messenger {
             false => _ = self.poll_node(true),
         }
         sent
+    }
+
+    /// `false` if it is certain that `try_take` would find nothing.
+    #[inline(always)]
+    pub fn may_have_messages(&self) -> bool {
+        self.has_mail() || self.channels.queued.load(Relaxed) > 0
     }
 
     /// Gives `take` the next message of `wanted`'s queue that is on one of `channels`, a bit for each, if one has come.

@@ -26,9 +26,15 @@ pub(super) struct Inbox {
 }
 
 impl Messenger {
+    #[inline(always)]
     fn ring(&self, index: usize) -> Ring<'_> {
         let ends = self.segments.words::<32>(index, map::INBOX);
-        Ring { tail: &ends[0], head: &ends[16], stamps: self.segments.words::<CELLS>(index, STAMPS) }
+        Ring {
+            tail: &ends[0],
+            old_head: &ends[1],
+            head: &ends[16],
+            stamps: self.segments.words::<CELLS>(index, STAMPS),
+        }
     }
 
     fn push(&self, index: usize, handler: Handler, [first, second]: [Source<'_>; 2]) -> bool {
@@ -62,6 +68,7 @@ impl Messenger {
         }
     }
 
+    #[inline]
     pub fn has_unsent(&self) -> bool {
         self.inbox.has_unsent.load(Ordering::Relaxed)
     }
@@ -82,9 +89,12 @@ impl Messenger {
         receiving && self.has_mail() && self.read_ring(|| false, |_, _, _| false)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_mail(&self) -> bool {
-        self.ring(self.segments.own_index()).next().is_some()
+        let ring = self.ring(self.segments.own_index());
+        // The message's first line then comes with its stamp, and not after it.
+        self.segments.own(BYTES..BYTES + CELLS * CELL).source().prefetch(ring.next_offset());
+        ring.next().is_some()
     }
 
     /// Unless `is_satisfied` once no other thread reads the ring, handles its messages until `intercept` takes one. That

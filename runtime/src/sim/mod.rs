@@ -10,6 +10,7 @@ mod world;
 use crate::boot::{Boot, Scheduler};
 use crate::error::Result;
 use crate::job::{self, Origin, start};
+use crate::local::in_handler;
 use crate::progress::Awaited;
 use crate::settings::Settings;
 use crate::site::Site;
@@ -165,7 +166,7 @@ impl Sim {
         let cause = lived.err().filter(|panic| !panic.is::<Stopped>()).map(|panic| {
             let message =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            format!("PE {rank} panicked: {}", message.unwrap_or_default())
+            format!("PE {rank} panicked: {}{}", message.unwrap_or_default(), in_handler())
         });
         world.leave(rank, cause);
         job::retire(&pe);

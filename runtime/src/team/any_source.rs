@@ -12,6 +12,7 @@ use crate::transport::Operation;
 impl Communicator {
     /// Sends a member up to [`MAX_BODY`](crate::message::channels::MAX_BODY) bytes on the any-source channel `label`, if
     /// there is credit and room now. The member must take the message in this same collective.
+    #[inline]
     pub fn try_send_any(&self, to: usize, label: u8, body: Source<'_>) -> Option<()> {
         assert!(label < LABELS);
         self.outcome(to, self.pe().try_send_on(self.envelope(to, label), body))
@@ -19,11 +20,17 @@ impl Communicator {
 
     /// Gives `take` the sender, label and body of this collective's next any-source message that has one of `labels`, a
     /// bit for each, if one has come. `take` may not use the communicator.
-    pub fn try_take_any<R>(&self, labels: u16, take: impl FnOnce(usize, u8, Source<'_>) -> R) -> Option<R> {
-        let taken = self.pe().try_take(self.envelope(self.rank(), 0), labels.into(), |its, body| {
+    pub fn try_take_any<R>(&self, labels: u32, take: impl FnOnce(usize, u8, Source<'_>) -> R) -> Option<R> {
+        let taken = self.pe().try_take(self.envelope(self.rank(), 0), labels, |its, body| {
             take(self.members.rank_of(its.pe).unwrap_or_else(|| self.unexpected(its.pe)), its.channel, body)
         })?;
         self.outcome(self.rank(), true).map(|()| taken)
+    }
+
+    /// `false` if it is certain that no message has come on any channel. It costs a few loads.
+    #[inline(always)]
+    pub fn may_have_messages(&self) -> bool {
+        self.pe().may_have_messages()
     }
 
     /// Says whose message is missing, so that a long wait checks that this member is in the same collective.

@@ -199,6 +199,7 @@ impl Communicator {
         if pe.finished.load(Relaxed) {
             pe.ended();
         }
+        pe.refuse_in_handler(site);
         pe.without_unwinding(
             site,
             #[inline(always)]
@@ -246,8 +247,9 @@ impl Communicator {
         self.step(if there { 0 } else { self.world_rank(member) }, there)
     }
 
+    /// The rank in the world of `member`.
     #[inline(always)]
-    pub(crate) fn world_rank(&self, member: usize) -> usize {
+    pub fn world_rank(&self, member: usize) -> usize {
         self.members.world[member] as usize
     }
 
@@ -322,6 +324,7 @@ impl Communicator {
     }
 
     /// For the current collective's messages to or from `member`.
+    #[inline]
     pub(super) fn envelope(&self, member: usize, channel: u8) -> Envelope {
         Envelope { team: self.channels, tag: self.tag.load(Relaxed), channel, pe: self.world_rank(member) }
     }

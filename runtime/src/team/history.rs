@@ -166,6 +166,12 @@ impl History {
         self.latest.load(Ordering::Acquire)
     }
 
+    /// Where the latest call was made.
+    #[inline]
+    pub fn latest_place(&self) -> &'static Location<'static> {
+        self.entry(self.latest.load(Ordering::Relaxed)).at.load()
+    }
+
     /// The number of the first call that is safely kept, and the tags from there on.
     pub fn tags(&self) -> (u64, Vec<u64>) {
         let latest = self.latest();

@@ -31,6 +31,7 @@ impl Members {
     }
 
     /// The rank in this team of a PE of the world.
+    #[inline]
     pub fn rank_of(&self, pe: usize) -> Option<usize> {
         let found = self.by_world.binary_search_by_key(&pe, |&rank| self.world[rank as usize] as usize);
         found.ok().map(|index| self.by_world[index] as usize)

@@ -17,6 +17,7 @@ pub(crate) mod pending;
 pub(crate) mod reclaim;
 pub(crate) mod reserve;
 mod runtime;
+mod serving;
 mod split;
 mod sync_lines;
 pub(crate) mod tuning;

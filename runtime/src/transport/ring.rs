@@ -11,6 +11,8 @@ pub(crate) const CELL: usize = 64;
 pub(crate) struct Ring<'a> {
     pub tail: &'a AtomicU64,
     pub head: &'a AtomicU64,
+    /// A value that the head has had. Writers keep it beside the tail, so the head's line stays with the reader.
+    pub old_head: &'a AtomicU64,
     /// One for each cell.
     pub stamps: &'a [AtomicU64],
 }
@@ -18,11 +20,10 @@ pub(crate) struct Ring<'a> {
 impl Ring<'_> {
     /// Claims `len` bytes, which are under 64 KiB, and has `fill` write them at the offset that it is given. A message
     /// does not wrap, so it may run past the last cell. `false` if there is no room.
+    #[inline(always)]
     pub fn push(&self, len: usize, fill: impl FnOnce(usize)) -> bool {
         let cells = len.div_ceil(CELL) as u64;
-        // The Acquire pairs with the Release in `pop`: the reader is done with the cells.
-        let fits = |tail: u64| tail + cells <= self.head.load(Ordering::Acquire) + self.stamps.len() as u64;
-        let claim = |tail: u64| fits(tail).then_some(tail + cells);
+        let claim = |tail: u64| self.is_free_up_to(tail + cells).then_some(tail + cells);
         let Ok(position) = self.tail.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) else {
             return false;
         };
@@ -30,6 +31,26 @@ impl Ring<'_> {
         fill(cell * CELL);
         self.stamps[cell].store((position + 1) << 16 | len as u64, Ordering::Release);
         true
+    }
+
+    /// Whether the reader is done with the cells of the positions before `end`.
+    #[inline]
+    fn is_free_up_to(&self, end: u64) -> bool {
+        // Each Acquire pairs with the Release in `pop`, for the old head by way of the writer that stored it.
+        let fits = |head: u64| end <= head + self.stamps.len() as u64;
+        fits(self.old_head.load(Ordering::Acquire)) || {
+            let head = self.head.load(Ordering::Acquire);
+            if fits(head) {
+                self.old_head.store(head, Ordering::Release);
+            }
+            fits(head)
+        }
+    }
+
+    /// The offset at which the next message will be.
+    #[inline]
+    pub fn next_offset(&self) -> usize {
+        self.head.load(Ordering::Relaxed) as usize % self.stamps.len() * CELL
     }
 
     /// The position and length of the next message, if it is complete.
@@ -42,9 +63,10 @@ impl Ring<'_> {
     }
 
     /// Gives `take` the offset and length of the next message, and frees its cells. Only one thread may call at a time.
+    #[inline(always)]
     pub fn pop<R>(&self, take: impl FnOnce(usize, usize) -> R) -> Option<R> {
         let (position, len) = self.next()?;
-        let result = take(position as usize % self.stamps.len() * CELL, len);
+        let result = take(self.next_offset(), len);
         self.head.store(position + len.div_ceil(CELL) as u64, Ordering::Release);
         Some(result)
     }

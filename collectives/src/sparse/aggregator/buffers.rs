@@ -1,41 +1,66 @@
-//! Where pushed items wait.
-//!
-//! The program's items are of generation 0, and those that a handler pushes are one generation later than its batch.
-//! Each hop of each generation is a *stage*, with buffers and credit of its own.
+//! Where pushed items wait, and how they are handed to the handler.
 
-use super::route::Grid;
-use super::stage::{BatchBuffer, Depot, Stage};
+use super::Batch;
+use crate::batching::{Engine, Grid, Payload, Queues};
 use bytemuck::Pod;
-use pgas_runtime::support::MAX_BODY;
+use pgas_runtime::support::{Communicator, Lanes, MAX_BODY, Sink, Source};
+use std::ops::DerefMut;
 
 /// Later generations share the stages of the last.
-pub(super) const GENERATIONS: usize = 4;
+const GENERATIONS: usize = 4;
+
+/// Items that travel together.
+pub(super) struct BatchBuffer<T> {
+    pub items: Vec<T>,
+    /// With two hops, one for each item: on the first hop its target, and on the second its source.
+    ranks: Vec<u32>,
+}
+
+/// The bytes that an item takes in a message.
+fn item_bytes<T>(grid: Grid) -> usize {
+    size_of::<T>() + if grid.hops == 2 { size_of::<u32>() } else { 0 }
+}
+
+impl<T: Pod> Payload for BatchBuffer<T> {
+    fn new(grid: Grid) -> Self {
+        let capacity = MAX_BODY / item_bytes::<T>(grid);
+        Self { items: Vec::with_capacity(capacity), ranks: Vec::with_capacity((grid.hops - 1) * capacity) }
+    }
+
+    fn read(&mut self, message: Source<'_>, grid: Grid) {
+        let len = message.len() / item_bytes::<T>(grid);
+        self.items.resize(len, T::zeroed());
+        self.ranks.resize((grid.hops - 1) * len, 0);
+        Sink::new(&mut self.items).copy_from(message.slice(0..len * size_of::<T>()));
+        Sink::new(&mut self.ranks).copy_from(message.slice(len * size_of::<T>()..message.len()));
+    }
+
+    fn message<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Source<'a> {
+        if self.ranks.is_empty() {
+            return Source::new(&self.items);
+        }
+        scratch.clear();
+        Source::new(&self.items).append_to(scratch);
+        Source::new(&self.ranks).append_to(scratch);
+        Source::new(scratch)
+    }
+}
 
 pub(super) struct Buffers<T> {
-    pub grid: Grid,
-    /// With one hop, only the first half is used.
-    pub stages: [Stage<T>; 2 * GENERATIONS],
-    pub depot: Depot<T>,
+    pub queues: Queues<BatchBuffer<T>>,
+    /// The batches that are being filled, by stage and lane. A lane that has none has no room.
+    pub items: [Lanes<T>; 2 * GENERATIONS],
+    ranks: [Lanes<u32>; 2 * GENERATIONS],
 }
 
 impl<T: Pod> Buffers<T> {
     pub fn new(grid: Grid) -> Self {
-        let depot = Depot { spare: Vec::new(), scratch: Vec::new(), sent: 0 };
-        Self { grid, stages: std::array::from_fn(Stage::new), depot }
+        Self { queues: Queues::new(grid, GENERATIONS), items: Default::default(), ranks: Default::default() }
     }
 
     /// How many items a message holds.
     pub fn batch_len(&self) -> usize {
-        MAX_BODY / BatchBuffer::<T>::item_bytes(self.grid.hops == 2)
-    }
-
-    /// A batch with any contents, whose capacity is what a message holds.
-    pub fn take_batch(&mut self) -> BatchBuffer<T> {
-        self.depot.spare.pop().unwrap_or_else(|| {
-            let (has_ranks, capacity) = (self.grid.hops == 2, self.batch_len());
-            let ranks = Vec::with_capacity(if has_ranks { capacity } else { 0 });
-            BatchBuffer { items: Vec::with_capacity(capacity), ranks }
-        })
+        MAX_BODY / item_bytes::<T>(self.queues.grid)
     }
 
     /// Adds an item for its first hop. `true` if that started a batch.
@@ -43,28 +68,28 @@ impl<T: Pod> Buffers<T> {
     #[track_caller]
     pub fn push(&mut self, stage: usize, target: usize, item: T) -> bool {
         // The inlined path is for an item that goes directly, and whose batch has room.
-        let is_placed = self.grid.hops == 1 && self.stages[stage].items.try_push(target, item);
+        let is_placed = self.queues.grid.hops == 1 && self.items[stage].try_push(target, item);
         !is_placed && self.route(stage, target, item)
     }
 
     #[inline(never)]
     #[track_caller]
     fn route(&mut self, stage: usize, target: usize, item: T) -> bool {
-        let size = self.grid.size;
-        assert!(target < size, "destination {target} is out of range for a team of {size} PEs");
-        self.place(stage, self.grid.lane(0, target), target as u32, item)
+        let grid = self.queues.grid;
+        check_destination(target, grid.size);
+        self.place(stage, grid.lane(0, target), target as u32, item)
     }
 
     /// Adds an item to the batch of a lane. `true` if that started one.
     #[inline]
-    pub fn place(&mut self, stage: usize, lane: usize, rank: u32, item: T) -> bool {
+    fn place(&mut self, stage: usize, lane: usize, rank: u32, item: T) -> bool {
         let mut starts = false;
-        while !self.stages[stage].items.try_push(lane, item) {
+        while !self.items[stage].try_push(lane, item) {
             self.start_batch(stage, lane);
             starts = true;
         }
-        if self.grid.hops == 2 {
-            let has_room = self.stages[stage].ranks.try_push(lane, rank);
+        if self.queues.grid.hops == 2 {
+            let has_room = self.ranks[stage].try_push(lane, rank);
             assert!(has_room, "a batch holds as many ranks as items");
         }
         starts
@@ -72,24 +97,78 @@ impl<T: Pod> Buffers<T> {
 
     #[cold]
     fn start_batch(&mut self, stage: usize, lane: usize) {
-        let (mut batch, grid) = (self.take_batch(), self.grid);
-        batch.items.clear();
-        batch.ranks.clear();
-        let (peer, stage) = (grid.peer(stage % grid.hops, lane), &mut self.stages[stage]);
-        stage.close(lane, peer, batch);
-        stage.is_holding = true;
+        let full = self.take_open(stage, lane);
+        if !full.items.is_empty() {
+            self.queues.close(stage, lane, full);
+        }
+        let BatchBuffer { mut items, mut ranks } = self.queues.open(stage, lane);
+        items.clear();
+        ranks.clear();
+        self.items[stage].replace(lane, items);
+        self.ranks[stage].replace(lane, ranks);
     }
 
-    /// Closes the batches that are partly full, in the first stage from `generation` on that has any and no backlog.
-    /// `true` if there was one. What they cause may then still join the batches of later stages.
-    pub fn flush(&mut self, generation: usize) -> bool {
-        let can_flush = |(_, stage): &(usize, &mut Stage<T>)| stage.is_holding && !stage.has_backlog();
-        let mut stages = self.stages.iter_mut().enumerate().skip(generation * self.grid.hops);
-        let Some((number, stage)) = stages.find(can_flush) else { return false };
-        for lane in 0..self.grid.lanes() {
-            stage.close(lane, self.grid.peer(number % self.grid.hops, lane), BatchBuffer::NONE);
+    fn take_open(&mut self, stage: usize, lane: usize) -> BatchBuffer<T> {
+        let items = self.items[stage].replace(lane, Vec::new());
+        BatchBuffer { items, ranks: self.ranks[stage].replace(lane, Vec::new()) }
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(super) fn check_destination(target: usize, size: usize) {
+    assert!(target < size, "destination {target} is out of range for a team of {size} PEs");
+}
+
+/// The engine of an aggregator.
+pub(super) struct Items<'a, T> {
+    pub buffers: Buffers<T>,
+    pub comm: &'a Communicator,
+    pub handler: &'a mut dyn FnMut(Batch<'_, T>),
+}
+
+impl<T: Pod> Items<'_, T> {
+    /// Adds an item of the body's.
+    #[inline(always)]
+    #[track_caller]
+    pub fn push(&mut self, pe: usize, item: T) {
+        if self.buffers.push(0, pe, item) {
+            self.keep_up();
         }
-        stage.is_holding = false;
-        true
+    }
+}
+
+impl<'a, T: Pod> Engine<'a> for Items<'a, T> {
+    type Batch = BatchBuffer<T>;
+
+    fn comm(&self) -> &'a Communicator {
+        self.comm
+    }
+
+    fn queues(&mut self) -> impl DerefMut<Target = Queues<Self::Batch>> {
+        &mut self.buffers.queues
+    }
+
+    fn take_open(&mut self, stage: usize, lane: usize) -> Self::Batch {
+        self.buffers.take_open(stage, lane)
+    }
+
+    fn handle(&mut self, stage: usize, peer: usize, batch: &Self::Batch) {
+        let buffers = &mut self.buffers;
+        let (grid, next) = (buffers.queues.grid, buffers.queues.next(stage));
+        let is_reply = stage >= grid.hops;
+        if grid.hops == 1 {
+            (self.handler)(Batch { source: peer, is_reply, items: &batch.items, buffers, stage: next });
+        } else if stage.is_multiple_of(2) {
+            for (&item, &target) in batch.items.iter().zip(&batch.ranks) {
+                buffers.place(next, grid.lane(1, target as usize), peer as u32, item);
+            }
+        } else {
+            let mut rest = &batch.items[..];
+            for run in batch.ranks.chunk_by(u32::eq) {
+                let items = rest.split_off(..run.len()).expect("each rank has an item");
+                (self.handler)(Batch { source: run[0] as usize, is_reply, items, buffers, stage: next });
+            }
+        }
     }
 }

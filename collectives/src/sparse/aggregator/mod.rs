@@ -1,18 +1,16 @@
 //! Many small items, sent in batches and handled by their destinations, in the manner of bale's conveyors.
 
 mod buffers;
-mod engine;
-mod route;
-mod stage;
+mod sender;
 
-pub use route::Route;
+pub use crate::batching::Route;
+pub use sender::Sender;
 
-use buffers::Buffers;
+use crate::batching::{Engine, Grid, serve_threads};
+use buffers::{Buffers, Items};
 use bytemuck::Pod;
-use engine::Engine;
 use pgas_runtime::support::{self, Call, Lanes};
 use pgas_runtime::{Team, call};
-use route::Grid;
 use std::fmt;
 
 /// Runs `body`, which pushes small items to any member, while `handler` is given the items that come to this one.
@@ -20,13 +18,13 @@ use std::fmt;
 ///
 /// The handler runs on the calling thread: within [`Aggregator::push`] and [`Aggregator::poll`], and after `body`. It
 /// may push in turn. The call returns what `body` did, once every member has handled every item. Until `body` has
-/// returned on every member, an item may wait in a buffer, so neither function may wait for another PE's.
+/// returned on every member, an item may wait in a buffer, unless it is [flushed](Aggregator::flush).
 ///
 /// The items that `body` pushes to one member are handled in order, and so are the replies to them.
 ///
 /// The buffers are bounded, and a member that is behind holds up those that push to it. That covers the items of
 /// `body` and three generations of the handlers' items after them. Still later ones are never held up, since that
-/// could deadlock, so their buffers grow as needed.
+/// could deadlock. When they pile up, the bodies that cause them are held up instead.
 ///
 /// All members give the same `route` and item type, which has 1 to 4096 bytes.
 ///
@@ -68,10 +66,10 @@ pub(super) fn run<T: Pod, R, const N: usize>(
 ) -> R {
     const { assert!(matches!(size_of::<T>(), 1..=4096), "an aggregator's items have 1 to 4096 bytes") };
     support::collective(team, call, |comm| {
-        let mut aggregator =
-            Aggregator(Engine::new(comm, Grid::new(route, comm.rank(), comm.size()), &mut handler));
+        let buffers = Buffers::new(Grid::new(route, comm.rank(), comm.size()));
+        let mut aggregator = Aggregator(Items { buffers, comm, handler: &mut handler });
         let result = body(&mut aggregator);
-        aggregator.0.finish();
+        aggregator.0.finish(0);
         result
     })
 }
@@ -98,7 +96,7 @@ pub(super) fn run<T: Pod, R, const N: usize>(
 ///     assert_eq!(world.broadcast(longest, 0), 7);
 /// }
 /// ```
-pub struct Aggregator<'a, T>(Engine<'a, T>);
+pub struct Aggregator<'a, T>(Items<'a, T>);
 
 impl<T: Pod> Aggregator<'_, T> {
     /// Queues `item` for the member `pe`, which may be this one. It has been handled by the end of [`aggregate`].
@@ -108,23 +106,56 @@ impl<T: Pod> Aggregator<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, pe: usize, item: T) {
-        if self.0.buffers.push(0, pe, item) {
-            self.0.keep_up();
-        }
+        self.0.push(pe, item);
     }
 
     /// Runs the handler on what has come, without waiting. A body that computes for long between pushes calls it, so
     /// as not to hold up the others.
     #[track_caller]
     pub fn poll(&mut self) {
-        self.0.test();
+        self.0.test("poll");
+    }
+
+    /// Sends the items that have been pushed, without waiting for their batches to fill. It waits only for room.
+    ///
+    /// What their handlers push is sent at once too, and so on. So after a flush the body may wait for an answer, by
+    /// calling [`poll`](Self::poll) until its handler has seen it.
+    pub fn flush(&mut self) {
+        self.0.flush();
+        self.0.wait_for_room();
+    }
+
+    /// Runs `work` on a new thread, with a [`Sender`] that it can clone for any number of others, and gives its result.
+    ///
+    /// Meanwhile the calling thread runs the handler, and sleeps when there is nothing to do. What the senders have pushed
+    /// has been queued when it returns.
+    #[track_caller]
+    pub fn with_sender<R: Send>(&mut self, work: impl FnOnce(Sender<'_, T>) -> R + Send) -> R
+    where
+        T: Send,
+    {
+        let size = self.0.comm.size();
+        serve_threads(
+            &mut self.0,
+            |feed| work(Sender::new(feed, size)),
+            |items, (pushed, flushes)| {
+                pushed.into_iter().for_each(|(pe, item)| items.push(pe as usize, item));
+                if flushes {
+                    items.flush();
+                    items.wait_for_room();
+                }
+            },
+        )
     }
 
     /// Gives `work` the items of one batch in place of the handler, or none if none has come, and lets it push as many
     /// as a batch holds. Then it waits until there is room for that again, and only while it waits does the handler run.
     #[inline]
     pub(super) fn take_turn(&mut self, work: impl FnOnce(&[T], Outbox<'_, T>)) {
-        self.0.take_turn(|items, buffers| work(items, Outbox(buffers)));
+        let last_hop = self.0.buffers.queues.grid.hops - 1;
+        self.0.take_turn(last_hop, |items, arrived| {
+            work(arrived.map_or(&[], |batch| &batch.items), Outbox(&mut items.buffers));
+        });
     }
 }
 
@@ -140,7 +171,7 @@ impl<T: Pod> Outbox<'_, T> {
     /// If items go directly, the batches that are being filled, by rank.
     #[inline(always)]
     pub fn lanes(&mut self) -> Option<&mut Lanes<T>> {
-        (self.0.grid.hops == 1).then_some(&mut self.0.stages[0].items)
+        (self.0.queues.grid.hops == 1).then_some(&mut self.0.items[0])
     }
 
     #[inline(always)]
@@ -204,7 +235,7 @@ impl<'a, T: Pod> Batch<'a, T> {
 
 impl<T> fmt::Debug for Aggregator<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Grid { rank, size, hops, .. } = self.0.buffers.grid;
+        let Grid { rank, size, hops, .. } = self.0.buffers.queues.grid;
         f.debug_struct("Aggregator").field("rank", &rank).field("size", &size).field("hops", &hops).finish()
     }
 }

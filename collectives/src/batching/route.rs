@@ -32,15 +32,17 @@ pub enum Route {
 
 impl Route {
     /// The inverse of `as u64`.
-    pub(super) fn show(code: u64) -> String {
+    pub(crate) fn show(code: u64) -> String {
         format!("{:?}", [Self::Auto, Self::Direct, Self::TwoHops][code as usize % 3])
     }
 }
 
 /// One member's view of the team as rows of `columns` members. The last row may be short.
 #[derive(Clone, Copy)]
-pub(super) struct Grid {
+pub struct Grid {
+    /// This member.
     pub rank: usize,
+    /// The number of members.
     pub size: usize,
     /// 1 or 2. With one hop there is one row.
     pub hops: usize,
@@ -48,6 +50,7 @@ pub(super) struct Grid {
 }
 
 impl Grid {
+    /// The view of member `rank` among `size`.
     pub fn new(route: Route, rank: usize, size: usize) -> Self {
         match route {
             Route::Auto if size <= DIRECT => Self::new(Route::Direct, rank, size),
@@ -64,12 +67,19 @@ impl Grid {
     /// Which of them takes an item for `target`.
     #[inline]
     pub fn lane(self, hop: usize, target: usize) -> usize {
+        if self.hops == 1 {
+            return target;
+        }
         let (target, columns) = (target as u32, self.columns as u32);
         (if hop == 0 { target % columns } else { target / columns }) as usize
     }
 
     /// The member to which that buffer goes.
+    #[inline]
     pub fn peer(self, hop: usize, lane: usize) -> usize {
+        if self.hops == 1 {
+            return lane;
+        }
         let (row, column) = (self.rank / self.columns, self.rank % self.columns);
         match row * self.columns + lane {
             _ if hop == 1 => lane * self.columns + column,
