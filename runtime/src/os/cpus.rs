@@ -10,7 +10,7 @@ pub(crate) fn allowed() -> Vec<usize> {
 }
 
 /// Lets this thread run on `cpus`, and on no others.
-pub(super) fn allow(cpus: &[usize]) {
+pub(crate) fn allow(cpus: &[usize]) {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| _ = set.set(cpu));
     let _ = sched_setaffinity(Pid::from_raw(0), &set);

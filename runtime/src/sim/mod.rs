@@ -4,6 +4,7 @@
 //! network delays, reorders, splits and refuses operations as far as the transport's contract allows. PEs of one node
 //! share real memory. Time is simulated: see [`support::now`](crate::support::now).
 
+mod cpu;
 mod endpoint;
 mod world;
 
@@ -16,6 +17,7 @@ use crate::settings::Settings;
 use crate::site::Site;
 use crate::team::Team;
 use crate::transport::{Traits, Transport};
+use cpu::SharedCpu;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -112,11 +114,11 @@ impl Sim {
 
     /// Runs `main` on every PE, and gives what each returned.
     pub fn run<R: Send>(&self, main: impl Fn(&mut Team, &Probe) -> R + Sync) -> Result<Vec<R>, Failure> {
-        let world = Arc::new(World::new(self));
+        let (world, cpu) = (Arc::new(World::new(self)), &SharedCpu::least_used());
         let results: Vec<Option<R>> = std::thread::scope(|scope| {
             let spawn = |rank| {
                 let (probe, main) = (Probe { world: world.clone(), rank }, &main);
-                scope.spawn(move || self.run_pe(&probe, main))
+                scope.spawn(move || self.run_pe(&probe, cpu, main))
             };
             let threads: Vec<_> = (0..self.nodes.len()).map(spawn).collect();
             threads
@@ -130,7 +132,7 @@ impl Sim {
         })
     }
 
-    fn run_pe<R>(&self, probe: &Probe, main: impl Fn(&mut Team, &Probe) -> R) -> Option<R> {
+    fn run_pe<R>(&self, probe: &Probe, cpu: &SharedCpu, main: impl Fn(&mut Team, &Probe) -> R) -> Option<R> {
         let Probe { world, rank } = probe.clone();
         let traits = Traits {
             combines: self.software,
@@ -155,6 +157,7 @@ impl Sim {
         });
         let pe = pe.unwrap_or_else(|refusal| panic!("PE {rank} did not start: {}", refusal.error));
 
+        cpu.enter();
         let mut result = None;
         let lived = catch_unwind(AssertUnwindSafe(|| {
             world.arrive(rank);
