@@ -105,7 +105,8 @@ extern "C" {
 extern "C++" {
 #include <complex>
 
-/* The routines on complex numbers also take std::complex, which has the same layout. */
+/* The routines on complex numbers also take std::complex, which has the same layout. Only the types of
+   their arguments lead to these overloads, so that each typed name by itself still stands for one function. */
 @COMPLEX@
 /* The generic forms, as overloads. */
 inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }

@@ -114,11 +114,11 @@ pub fn complex_overloads(routines: &[Routine], prefix: &str) -> String {
         };
         let arguments = routine.each_parameter().map(convert).collect::<Vec<_>>().join(", ");
         Some(format!(
-            "{}template <typename T> {signature} {{ return {name}({arguments}); }}\n",
+            "{}template <typename T> {signature} {{ return ::{name}({arguments}); }}\n",
             routine.marks()
         ))
     };
-    routines.iter().filter_map(overload).collect()
+    format!("namespace std {{\n{}}}\n", routines.iter().filter_map(overload).collect::<String>())
 }
 
 /// A string of all names.

@@ -50,6 +50,9 @@ void combine_by_typed_names() {
     pshmem_complexf_sum_reduce(SHMEM_TEAM_WORLD, &narrow, &narrow, 1);
     assert(wide == std::complex<double>(pes, 2 * pes) && narrow == std::complex<float>(3 * pes * pes, 4 * pes * pes));
     assert(shmem_complexd_sum_reduce(SHMEM_TEAM_WORLD, nullptr, nullptr, 0) == 0);
+    // A typed name still stands for one function.
+    auto routine = shmem_complexd_sum_reduce;
+    assert(routine(SHMEM_TEAM_WORLD, nullptr, nullptr, 0) == 0);
 }
 
 int main() {
