@@ -16,7 +16,7 @@ use crate::launch::Launch;
 use crate::limits::Limit;
 use crate::local::GRACE;
 use crate::memory::share;
-use crate::os::{beginning, identity, process, signals, stdio, thread};
+use crate::os::{beginning, descriptors, identity, process, signals, stdio, thread};
 use crate::settings::Settings;
 use crate::team::{Closing, Team};
 use crate::transport::Transport;
@@ -183,7 +183,7 @@ pub(crate) fn become_pe() -> Result<Pe, Refusal> {
         process::exit_now(launch.run()?);
     }
     Limit::ALL.into_iter().for_each(Limit::raise);
-    let pe = process::hiding_from_children(|| join(&launcher, settings))?;
+    let pe = descriptors::hiding_from_children(|| join(&launcher, settings))?;
     // A provider that has no memory for a connection's buffers tries again for ever.
     if let Some(limit) = Limit::on_memory(NETWORK_BUFFERS).filter(|_| pe.net.is_some()) {
         let reason = format!("too little memory is left for the network's buffers{}", limit.advice());

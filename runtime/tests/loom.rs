@@ -6,12 +6,12 @@ mod sync {
 }
 
 #[path = "../src/transport/doorbell.rs"]
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the models use only the part that synchronises")]
 mod doorbell;
 #[path = "../src/rma/copy/offer.rs"]
 mod offer;
 #[path = "../src/message/outstanding.rs"]
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the models use only the part that synchronises")]
 mod outstanding;
 #[path = "../src/transport/ring.rs"]
 mod ring;

@@ -48,27 +48,6 @@ pub(crate) fn adopt(inherited: RawFd) -> io::Result<OwnedFd> {
     }
 }
 
-/// Runs `open`, and makes the sockets and event descriptors that it has opened close-on-exec. Neither libfabric nor
-/// PMIx does so itself, and a child that outlived the job would keep them open.
-pub(crate) fn hiding_from_children<R>(open: impl FnOnce() -> R) -> R {
-    let list = || -> Vec<(RawFd, String)> {
-        let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-        let describe = |entry: std::fs::DirEntry| {
-            let target = std::fs::read_link(entry.path()).ok()?.into_os_string().into_string().ok()?;
-            let fd = entry.file_name().to_str()?.parse().ok()?;
-            (target.starts_with("socket:") || target.starts_with("anon_inode:")).then_some((fd, target))
-        };
-        entries.filter_map(describe).collect()
-    };
-    let before: std::collections::HashSet<_> = list().into_iter().collect();
-    let result = open();
-    for (fd, _) in list().into_iter().filter(|descriptor| !before.contains(descriptor)) {
-        // SAFETY: setting a descriptor's flags touches no memory.
-        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
-    }
-    result
-}
-
 /// Whether the other end of `socket` is closed.
 pub(crate) fn has_hung_up(socket: BorrowedFd<'_>) -> bool {
     let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::NET;
-use super::info::{Info, ip_of};
+use super::info::{Info, socket_address};
 use super::library::Functions;
 use crate::error::{Error, Result};
 use crate::limits::Limit;
@@ -175,7 +175,7 @@ impl Domain {
         })?;
         // A name that is a string has no fixed length, so it keeps its padding.
         this.name.truncate(if offer.ip.is_some() { len } else { MAX_NAME });
-        if offer.ip.is_some_and(|ip| ip_of(&this.name) != Some(ip)) {
+        if offer.ip.is_some_and(|ip| socket_address(&this.name).map(|at| at.ip()) != Some(ip)) {
             return Err(Error::network(format!("{} does not listen on {}", offer.provider, offer.interface)));
         }
         Ok(this)

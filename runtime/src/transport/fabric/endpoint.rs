@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::domain::Domain;
-use super::info::Info;
+use super::info::{Info, socket_address};
 use super::sockets::Sockets;
 use crate::error::{Error, Result};
 use crate::memory::atomic::{Atomic, Kind, Op};
@@ -108,7 +108,7 @@ impl FabricEndpoint {
         }
         let mut this = Self {
             supported: Op::ALL.map(|op| Kind::ALL.map(|kind| has(op, kind))),
-            sockets: offer.ip.map(|_| Sockets::new(&domain.name)),
+            sockets: offer.ip.and(socket_address(&domain.name)).map(Sockets::new),
             domain,
             memory: Slots(Box::into_raw(vec![0; SLOTS * SLOT_BYTES / 8].into_boxed_slice())),
             pending: [InUse::default(); SLOTS],

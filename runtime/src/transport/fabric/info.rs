@@ -9,7 +9,7 @@ use crate::settings::Forced;
 use crate::transport::MAX_MESSAGE;
 use pgas_libfabric_sys::*;
 use std::ffi::{CStr, c_int};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ptr::{null, null_mut};
 
 /// One provider on one interface: an `fi_info` of our own.
@@ -91,7 +91,14 @@ impl Info {
             let source = (is_ip && !info.src_addr.is_null())
                 .then(|| std::slice::from_raw_parts(info.src_addr.cast::<u8>(), info.src_addrlen));
             let (provider, interface) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
-            Self { call, provider, interface, ip: source.and_then(ip_of), volunteered: 0, info }
+            Self {
+                call,
+                provider,
+                interface,
+                ip: source.and_then(socket_address).map(|at| at.ip()),
+                volunteered: 0,
+                info,
+            }
         }
     }
 
@@ -143,11 +150,12 @@ impl Drop for Info {
     }
 }
 
-/// The address in a `sockaddr`.
-pub(super) fn ip_of(address: &[u8]) -> Option<IpAddr> {
-    match i32::from(u16::from_ne_bytes(*address.first_chunk()?)) {
-        libc::AF_INET => Some((*address.get(4..)?.first_chunk::<4>()?).into()),
-        libc::AF_INET6 => Some((*address.get(8..)?.first_chunk::<16>()?).into()),
-        _ => None,
-    }
+/// The address and port in a `sockaddr`.
+pub(super) fn socket_address(bytes: &[u8]) -> Option<SocketAddr> {
+    let ip: IpAddr = match i32::from(u16::from_ne_bytes(*bytes.first_chunk()?)) {
+        libc::AF_INET => (*bytes.get(4..)?.first_chunk::<4>()?).into(),
+        libc::AF_INET6 => (*bytes.get(8..)?.first_chunk::<16>()?).into(),
+        _ => return None,
+    };
+    Some((ip, u16::from_be_bytes([bytes[2], bytes[3]])).into())
 }

@@ -12,7 +12,7 @@ pub(crate) use library::{is_installed, size_queues};
 
 use super::{Endpoint, Traits, Transport};
 use crate::error::Result;
-use crate::os::process::hiding_from_children;
+use crate::os::descriptors::hiding_from_children;
 use crate::os::thread;
 use crate::settings::{Forced, Settings};
 use info::Info;
