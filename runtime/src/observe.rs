@@ -21,6 +21,8 @@ pub(crate) enum Action {
 pub(crate) struct Observed {
     pub site: Site,
     pub action: Action,
+    /// Whether it may change them.
+    pub writes: bool,
     pub pe: usize,
     pub range: Range<usize>,
 }

@@ -4,6 +4,7 @@ use crate::harness::Launcher::*;
 use crate::harness::{Program, Suite, pe};
 use pgas::prelude::*;
 use pgas::sparse::{self, Batch, Route};
+use pgas_runtime::support::is_observed;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ pub const PROGRAMS: &[Program] = &[
     ("poll_and_work", poll_and_work),
     ("aggregate_slowly", aggregate_slowly),
     ("poll_late", poll_late),
+    ("poll_and_stop", poll_and_stop),
 ];
 
 pub fn tests(suite: &mut Suite) {
@@ -20,19 +22,19 @@ pub fn tests(suite: &mut Suite) {
             format!("polling::every_loop_that_only_polls_is_reported::{nodes}_nodes"),
             move |sandbox| {
                 let outcome =
-                    sandbox.job(Itself, 5).nodes(nodes).env("PGAS_TIMEOUT=3").program("poll_in_vain").run();
+                    sandbox.job(Itself, 6).nodes(nodes).env("PGAS_TIMEOUT=3").program("poll_in_vain").run();
                 outcome.failed().reported(1, &["pgas: stall: PE ", "PGAS_TIMEOUT has passed"]);
-                for (start, code) in [
-                    ("  PE 0 waiting: called test at", "flags.test(0"),
-                    ("  PE 1 waiting: called test_any at", "flags.test_any("),
-                    ("  PE 2 waiting: called poll at", "items.poll()"),
-                    ("  PE 3 waiting: called is_complete at", "barrier.is_complete()"),
-                    ("  PE 4 waiting: called barrier() at", "team.barrier()"),
-                ] {
-                    let line = outcome.stderr.lines().find(|line| line.starts_with(start));
-                    outcome.check(line.is_some(), &format!("no line starts with {start:?}"));
-                    outcome.names_line(line.unwrap(), include_str!("polling.rs"), code);
-                }
+                outcome.names_lines(
+                    include_str!("polling.rs"),
+                    &[
+                        ("  PE 0 waiting: called test at", "flags.test(0"),
+                        ("  PE 1 waiting: called test_any at", "flags.test_any("),
+                        ("  PE 2 waiting: called poll at", "items.poll()"),
+                        ("  PE 3 waiting: called is_complete at", "barrier.is_complete()"),
+                        ("  PE 4 waiting: called barrier() at", "team.barrier()"),
+                        ("  PE 5 waiting: called try_lock at", "while !lock.try_lock()"),
+                    ],
+                );
                 outcome.reported(1, &[", on a team of PEs 0, 4, made on line ", " of tests/jobs/polling.rs"]);
             },
         );
@@ -41,7 +43,7 @@ pub fn tests(suite: &mut Suite) {
             job.program("poll_and_work").run().verified();
         });
     }
-    for program in ["aggregate_slowly", "poll_late"] {
+    for program in ["aggregate_slowly", "poll_late", "poll_and_stop"] {
         suite.add(format!("polling::work_is_no_stall::{program}"), move |sandbox| {
             sandbox
                 .job(Itself, 2)
@@ -57,7 +59,11 @@ pub fn tests(suite: &mut Suite) {
 #[pgas::main]
 fn poll_in_vain(world: &mut Team) -> pgas::Result<()> {
     let (me, mut array) = (world.rank(), world.alloc_each::<u64>(1)?);
-    let mut team = world.split(Some(me as u32 % 4), 0)?.unwrap();
+    let (mut team, lock) =
+        (world.split(Some(if me == 4 { 0 } else { me as u32 }), 0)?.unwrap(), world.new_lock()?);
+    if me == 0 {
+        lock.lock();
+    }
     let flags = world.enter(array.as_atomics());
     match me {
         0 => while flags.test(0, |flag| flag == 1).is_none() {},
@@ -82,7 +88,8 @@ fn poll_in_vain(world: &mut Team) -> pgas::Result<()> {
                 std::thread::yield_now();
             }
         }
-        _ => team.barrier(),
+        4 => team.barrier(),
+        _ => while !lock.try_lock() {},
     }
     Ok(())
 }
@@ -128,6 +135,21 @@ fn poll_late(world: &mut Team) -> pgas::Result<()> {
     assert!(flags.test(0, |flag| flag == 1).is_none());
     std::thread::sleep(Duration::from_secs(3));
     while flags.test(0, |flag| flag == 1).is_none() && start.elapsed() < Duration::from_secs(4) {}
+    pe::verified(world);
+    Ok(())
+}
+
+/// Polls for long enough to be watched, and then stops. The watch closes the inlined path, and must not outlast it.
+#[pgas::main]
+fn poll_and_stop(world: &mut Team) -> pgas::Result<()> {
+    let mut array = world.alloc_each::<u64>(1)?;
+    let flags = world.enter(array.as_atomics());
+    while !is_observed(world) {
+        assert!(flags.test(0, |flag| flag == 1).is_none());
+    }
+    while is_observed(world) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
     pe::verified(world);
     Ok(())
 }

@@ -51,17 +51,16 @@ pub fn tests(suite: &mut Suite) {
 
 fn check(outcome: &Outcome) {
     outcome.reported(1, &["pgas: stall: PE "]);
-    for (start, code) in [
-        ("  PE 0 not arrived, still running: last called all_gather::<u8>", "world.all_gather(0u8)"),
-        ("  PE 1-3, 7 waiting: called barrier() at", "_ => world.barrier()"),
-        ("  PE 4 waiting: called wait_until at", "flags.wait_until"),
-        ("  PE 5 waiting: called lock at", "5 => lock.lock()"),
-        ("  PE 6 not arrived, still running: last called barrier()", "alone.barrier()"),
-    ] {
-        let line = outcome.stderr.lines().find(|line| line.starts_with(start));
-        outcome.check(line.is_some(), &format!("no line starts with {start:?}"));
-        outcome.names_line(line.unwrap(), include_str!("stalls.rs"), code);
-    }
+    outcome.names_lines(
+        include_str!("stalls.rs"),
+        &[
+            ("  PE 0 not arrived, still running: last called all_gather::<u8>", "world.all_gather(0u8)"),
+            ("  PE 1-3, 7 waiting: called barrier() at", "_ => world.barrier()"),
+            ("  PE 4 waiting: called wait_until at", "flags.wait_until"),
+            ("  PE 5 waiting: called lock at", "5 => lock.lock()"),
+            ("  PE 6 not arrived, still running: last called barrier()", "alone.barrier()"),
+        ],
+    );
 }
 
 fn start_up_is_watched_too(sandbox: &Sandbox, launcher: Launcher) {

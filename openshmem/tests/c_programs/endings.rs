@@ -36,6 +36,10 @@ fn a_mistake_ends_the_job_and_names_the_routine_and_the_pe() {
         ("sizes", &["PE 0 called shmem_malloc(64)", "PE 1 called shmem_malloc(128)"]),
         ("order", &["PE 0 called shmem_barrier_all()", "PE 1 called shmem_long_max_reduce(nreduce = 1)"]),
         ("leave", &["PE 0 called shmem_barrier_all()", "PE 1 called shmem_finalize(), or exited"]),
+        (
+            "last",
+            &["collective mismatch", "PE 0 called shmem_long_broadcast", "PE 1 called shmem_long_broadcast"],
+        ),
         ("early", &["shmem_barrier_all was called before shmem_init"]),
         ("late", &["shmem_long_p was called after shmem_finalize"]),
     ];
@@ -51,6 +55,14 @@ fn a_mistake_ends_the_job_and_names_the_routine_and_the_pe() {
 fn a_stall_report_shows_the_programs_calls() {
     let words = ["called shmem_barrier_all()", "called shmem_long_wait_until"];
     fail(job(&MISTAKES, 2, 1).arg("stall").env("PGAS_TIMEOUT", "2"), 1, &words);
+}
+
+#[test]
+fn loops_that_only_poll_are_reported() {
+    let words = ["PE 0 waiting: called shmem_long_test", "PE 1 waiting: called shmem_test_lock"];
+    for nodes in [1, 2] {
+        fail(job(&MISTAKES, 2, nodes).arg("poll").env("PGAS_TIMEOUT", "2"), 1, &words);
+    }
 }
 
 /// Checks that `shmem_global_exit(status)` on PE 1 of 3 ends the job, and that nothing that was buffered is lost.

@@ -11,6 +11,7 @@ use crate::team::Team;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::ThreadId;
+use std::time::Instant;
 
 const INTACT: &str = "nothing else can reach a lock's words";
 
@@ -90,11 +91,12 @@ impl Lock {
     #[track_caller]
     #[must_use = "if it is true, the lock must be unlocked"]
     pub fn try_lock(&self) -> bool {
-        let turn = self.serving.load(Ordering::Acquire);
+        let (queue, turn) = (self.queue("try_lock"), self.serving.load(Ordering::Acquire));
         if self.tickets.compare_exchange(turn, turn + 1, Ordering::Relaxed, Ordering::Relaxed).is_err() {
+            queue.rma.note_test(Some((queue.site, Instant::now())));
             return false;
         }
-        let taken = self.queue("try_lock").try_lock().expect(INTACT);
+        let taken = queue.try_lock().expect(INTACT);
         if taken {
             *self.holder.lock() = Some(std::thread::current().id());
         } else {

@@ -3,7 +3,7 @@
 //! A thread's tests that fail in a row are a *series*, which is judged a few times a second. It counts as a wait for as
 //! long as the thread uses next to no CPU time outside the tests, and the PE calls no collective and writes nothing.
 
-use crate::observe::{Action, Observer};
+use crate::observe::Observer;
 use crate::team::Runtime;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -69,16 +69,18 @@ impl Series {
     }
 
     /// Inlined writes are seen only by an observer, which slows them. So there is one only for a series that is idle.
-    pub fn watch_writes(&self, pe: &Weak<Runtime>) -> WriteWatch {
+    /// What the failing `test` writes itself, as a try for a lock does, does not count.
+    pub fn watch_writes(&self, pe: &Weak<Runtime>, test: &'static str) -> WriteWatch {
         let has_written = self.has_written.clone();
-        let observer: Observer =
-            Arc::new(move |_, operation| _ = has_written.fetch_or(operation.action != Action::Get, Relaxed));
+        let observer: Observer = Arc::new(move |_, operation| {
+            has_written.fetch_or(operation.writes && operation.site.call != test, Relaxed);
+        });
         pe.upgrade().inspect(|pe| pe.change_observers(|all| all.push(observer.clone())));
         WriteWatch(pe.clone(), observer)
     }
 }
 
-/// While it lives, any put or atomic of the PE ends a series.
+/// While it lives, any write of the PE ends a series.
 pub(super) struct WriteWatch(Weak<Runtime>, Observer);
 
 impl Drop for WriteWatch {

@@ -138,7 +138,7 @@ impl Monitor for StallMonitor {
                         let mut stalls = self.stalls.lock();
                         let wait = number.and_then(|number| stalls.waits.get_mut(&number));
                         return wait.into_iter().for_each(|wait| {
-                            _ = wait.polling.get_or_insert_with(|| series.watch_writes(&self.pe))
+                            _ = wait.polling.get_or_insert_with(|| series.watch_writes(&self.pe, site.call))
                         });
                     }
                     Some(_) => {}

@@ -10,6 +10,7 @@ use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::progress::Awaited;
 use crate::site::Site;
+use std::time::Instant;
 
 /// The bits of a place: a thread of the member is using it; the predecessor has let go; the successor.
 const TAKEN: u64 = 1 << 31;
@@ -93,15 +94,18 @@ impl QueueLock<'_> {
         Ok(())
     }
 
-    /// Takes the lock if it is idle.
+    /// Takes the lock if it is idle. This is a test, which the program may repeat in place of a wait.
     pub fn try_lock(&self) -> Result<bool, Overwritten> {
-        Ok(self.take_place()? && {
+        let start = Instant::now();
+        let taken = self.take_place()? && {
             let taken = self.on_tail(Atomic::compare_swap(Kind::U32, 0, self.me())) == 0;
             if !taken {
                 self.leave_place();
             }
             taken
-        })
+        };
+        self.rma.note_test((!taken).then_some((self.site, start)));
+        Ok(taken)
     }
 
     /// Passes the lock on. The caller has completed the operations that it guards.

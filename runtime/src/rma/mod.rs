@@ -69,10 +69,8 @@ impl Rma {
                 Operation::Atomic(..) => Action::Atomic,
                 Operation::Accumulate(..) => Action::Accumulate,
             };
-            self.observers.tell(
-                self,
-                Observed { site, action, pe: at.pe, range: at.offset..at.offset + operation.len() },
-            );
+            let (writes, range) = (operation.writes(), at.offset..at.offset + operation.len());
+            self.observers.tell(self, Observed { site, action, writes, pe: at.pe, range });
         }
     }
 

@@ -68,3 +68,8 @@ pub fn same_team(a: &Handle, b: &Handle) -> bool {
 pub fn is_on_this_node(team: &Handle, rank: usize) -> bool {
     team.0.pe.neighbour(team.0.world[rank] as usize).is_some()
 }
+
+/// Whether anything listens to this PE's operations, so that none is inlined.
+pub fn is_observed(team: &Team) -> bool {
+    team.comm.pe().observers.any()
+}

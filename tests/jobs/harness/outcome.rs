@@ -76,6 +76,17 @@ impl Outcome {
         )
     }
 
+    /// For each start and code, a line of standard error has that start, and names the line of `source` with that code.
+    #[track_caller]
+    pub fn names_lines(&self, source: &str, lines: &[(&str, &str)]) -> &Self {
+        for (start, code) in lines {
+            let line = self.stderr.lines().find(|line| line.starts_with(start));
+            self.check(line.is_some(), &format!("no line starts with {start:?}"));
+            self.names_line(line.unwrap(), source, code);
+        }
+        self
+    }
+
     /// Standard error has these, and the runtime wrote `count` reports in all.
     #[track_caller]
     pub fn reported(&self, count: usize, texts: &[&str]) -> &Self {

@@ -17,6 +17,13 @@ int main(int argc, char **argv) {
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, IS("triplet") && shmem_my_pe() == 0 ? 1 : 2, NULL, 0, &team);
     shmem_team_destroy(team);
     if (shmem_my_pe() == 0 && IS("reduce")) shmem_long_sum_reduce(SHMEM_TEAM_WORLD, word, word, 1);
+    if (IS("poll")) {
+        static long lock;
+        if (shmem_my_pe() == 0) shmem_set_lock(&lock);
+        shmem_barrier_all();
+        while (shmem_my_pe() == 0 ? !shmem_long_test(word, SHMEM_CMP_NE, 0) : shmem_test_lock(&lock)) {}
+    }
+    if (IS("last")) shmem_long_broadcast(SHMEM_TEAM_SHARED, word, word + 1, 1, shmem_my_pe());
     if (shmem_my_pe() == 1) {
         if (IS("stack")) shmem_long_put(&local, word, 1, 0);
         if (IS("malloc")) shmem_getmem(&local, calloc(1, 4), 4, 0);
