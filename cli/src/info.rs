@@ -23,8 +23,11 @@ pub fn show() -> ExitCode {
         Ok(survey) => {
             lines.push(format!("libfabric: {}", survey.version));
             lines.extend(survey.providers.iter().map(|provider| format!("  provider: {provider}")));
-            lines.push(format!("  on one host: {}", either(survey.one_host)));
-            lines.push(format!("  on several hosts: {}", either(survey.several_hosts)));
+            for (hosts, choice) in [("one host", survey.one_host), ("several hosts", survey.several_hosts)] {
+                let facts = choice.as_ref().map_or(Vec::new(), |choice| choice.facts.clone());
+                lines.push(format!("  on {hosts}: {}", either(choice.map(|choice| choice.summary))));
+                lines.extend(facts.iter().map(|(subject, fact)| format!("    {subject:16} {fact}")));
+            }
         }
         Err(error) => lines.push(format!("libfabric: none. Jobs on one node work, but {error}")),
     }

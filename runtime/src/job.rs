@@ -19,8 +19,8 @@ use crate::memory::share;
 use crate::os::{beginning, descriptors, identity, process, signals, stdio, thread};
 use crate::settings::Settings;
 use crate::team::{Closing, Team};
-use crate::transport::Transport;
 use crate::transport::fabric::{self, Fabric};
+use crate::transport::{Locality, Transport};
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -206,11 +206,13 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
     if rank == 0 {
         usable.warn_of_unknown();
     }
-    let connect = |one_host| {
+    let connect = |locality: &Locality| {
         fabric::size_queues(boot.size());
-        let fabric = thread::without_signals(|| Fabric::new(&usable, one_host))?;
-        let provider = fabric.provider().to_owned();
-        Ok((Box::new(fabric) as Box<dyn Transport>, provider))
+        let fabric = thread::without_signals(|| Fabric::new(&usable, locality))?;
+        if let Some(warning) = fabric.route().fallback.filter(|_| rank == 0) {
+            process::say(&format!("pgas: warning: {warning}\n"));
+        }
+        Ok(Box::new(fabric) as Box<dyn Transport>)
     };
     startup::watching(&**boot, &usable, || match settings {
         Ok(settings) => {

@@ -10,8 +10,9 @@ macro_rules! constants {
     };
 }
 
-/// The API version that these declarations follow.
-pub const API_VERSION: u32 = 1 << 16 | 15;
+/// The oldest and the newest API version that these declarations hold for.
+pub const OLDEST_API: u32 = 1 << 16 | 15;
+pub const NEWEST_API: u32 = 1 << 16 | 18;
 
 constants! {
     FI_MSG: u64 = 1 << 1;
@@ -23,14 +24,18 @@ constants! {
     FI_SEND: u64 = 1 << 11;
     FI_REMOTE_READ: u64 = 1 << 12;
     FI_REMOTE_WRITE: u64 = 1 << 13;
+    FI_FENCE: u64 = 1 << 21;
     FI_COMPLETION: u64 = 1 << 24;
     FI_INJECT_COMPLETE: u64 = 1 << 26;
     FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     FI_SOURCE: u64 = 1 << 57;
     FI_CONTEXT2: u64 = 1 << 52;
+    FI_ASYNC_IOV: u64 = 1 << 57;
     FI_CONTEXT: u64 = 1 << 59;
     FI_FETCH_ATOMIC: u64 = 1 << 58;
     FI_COMPARE_ATOMIC: u64 = 1 << 59;
+    FI_ORDER_RAW: u64 = 1 << 1;
+    FI_ORDER_SAW: u64 = 1 << 7;
 
     FI_MR_BASIC: c_int = 1;
     FI_MR_LOCAL: c_int = 1 << 2;
@@ -47,8 +52,10 @@ constants! {
     FI_WAIT_FD: c_int = 3;
     FI_GETWAIT: c_int = 5;
     FI_ENABLE: c_int = 6;
+    FI_BUS_PCI: c_int = 1;
     FI_EAGAIN: c_int = 11;
     FI_EBUSY: c_int = 16;
+    FI_EINVAL: c_int = 22;
     FI_ENODATA: c_int = 61;
     FI_EAVAIL: c_int = 259;
     FI_ENOKEY: c_int = 266;

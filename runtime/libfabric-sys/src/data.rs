@@ -9,8 +9,12 @@ structs! {
         next: *mut fi_info, caps: u64, mode: u64, addr_format: u32, src_addrlen: usize, dest_addrlen: usize,
         src_addr: *mut c_void, dest_addr: Unused, handle: Unused, tx_attr: *mut fi_tx_attr,
         rx_attr: *mut fi_rx_attr, ep_attr: *mut fi_ep_attr, domain_attr: *mut fi_domain_attr,
-        fabric_attr: *mut fi_fabric_attr,
+        fabric_attr: *mut fi_fabric_attr, nic: *const fid_nic,
     }
+    fid_nic { fid: crate::fid, device_attr: Unused, bus_attr: *const fi_bus_attr, link_attr: *const fi_link_attr }
+    fi_bus_attr { bus_type: c_int, attr: fi_pci_attr }
+    fi_pci_attr { domain_id: u16, bus_id: u8, device_id: u8, function_id: u8 }
+    fi_link_attr { address: Unused, mtu: usize, speed: usize }
     fi_tx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize }
     fi_rx_attr {
         caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, total_buffered_recv: usize, size: usize,

@@ -1,4 +1,4 @@
-//! The part of libfabric's ABI that `pgas` uses, as of API version 1.15.
+//! The part of libfabric's ABI that `pgas` uses, for API versions 1.15 to 1.18.
 //!
 //! These are declarations only. Nothing links against the library: the runtime loads it when a job spans nodes.
 //! Every name is libfabric's own, so its manual pages are the documentation. A table of operations ends at the last

@@ -5,6 +5,8 @@ use core::ffi::{c_char, c_int, c_void};
 
 /// The descriptor of a registered buffer, or an array of them.
 type Descriptors = *mut *mut c_void;
+/// Gives how many elements of a type one atomic operation can take.
+type AtomicValid = unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int;
 /// Opens an object of type `T` in a parent `P`, from attributes `A`.
 pub type Open<P, A, T> = unsafe extern "C" fn(*mut P, *mut A, *mut *mut T, *mut c_void) -> c_int;
 
@@ -41,7 +43,7 @@ structs! {
         cq_open: Open<fid_domain, fi_cq_attr, fid_cq>,
         endpoint: Open<fid_domain, fi_info, fid_ep>,
         scalable_ep: Unused, cntr_open: Unused, poll_open: Unused, stx_ctx: Unused, srx_ctx: Unused,
-        query_atomic: unsafe extern "C" fn(*mut fid_domain, c_int, c_int, *mut fi_atomic_attr, u64) -> c_int,
+        query_atomic: Option<unsafe extern "C" fn(*mut fid_domain, c_int, c_int, *mut fi_atomic_attr, u64) -> c_int>,
     }
 
     fid_mr { fid: fid, mem_desc: *mut c_void, key: u64 }
@@ -64,6 +66,8 @@ structs! {
         read: unsafe extern "C" fn(*mut fid_cq, *mut c_void, usize) -> isize,
         readfrom: Unused,
         readerr: unsafe extern "C" fn(*mut fid_cq, *mut fi_cq_err_entry, u64) -> isize,
+        sread: Unused, sreadfrom: Unused, signal: Unused,
+        strerror: Option<unsafe extern "C" fn(*mut fid_cq, c_int, Unused, *mut c_char, usize) -> *const c_char>,
     }
 
     fid_ep {
@@ -101,5 +105,6 @@ structs! {
         compwritemsg: unsafe extern "C" fn(
             *mut fid_ep, *const fi_msg_atomic, *const fi_ioc, Descriptors, usize, *mut fi_ioc, Descriptors, usize, u64,
         ) -> isize,
+        writevalid: Unused, readwritevalid: AtomicValid, compwritevalid: AtomicValid,
     }
 }

@@ -8,7 +8,7 @@ use crate::local::Local;
 use crate::memory::segments::Segments;
 use crate::memory::share;
 use crate::message::{Listening, Messenger, Net};
-use crate::os::{cpus, identity, sleep};
+use crate::os::{cpus, identity, numa, sleep};
 use crate::progress::Progress;
 use crate::rma::copy::Copier;
 use crate::rma::{Rma, regions};
@@ -16,15 +16,15 @@ use crate::settings::Settings;
 use crate::team::Runtime;
 use crate::team::tuning::Tuning;
 use crate::topology::{self, Placement};
-use crate::transport::Transport;
+use crate::transport::{Locality, Transport};
 use crate::wire::{Pack, Unpack};
 use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 
-/// Opens the transport, given whether the job is on one host. Also gives a name on which all PEs must agree.
-pub(crate) type Connect<'a> = &'a dyn Fn(bool) -> Result<(Box<dyn Transport>, String)>;
+/// Opens the transport.
+pub(crate) type Connect<'a> = &'a dyn Fn(&Locality) -> Result<Box<dyn Transport>>;
 
 /// What a PE starts from.
 pub(crate) struct Origin<'a> {
@@ -126,7 +126,13 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
     let (ending, finished) = Default::default();
 
     let local = Local { rank, placements, oversubscribed, cpus, settings, boot, segments, ending, finished };
-    let net = spans_nodes.then(|| join_network(&local, connect(one_host), secret)).transpose()?;
+    let locality = || {
+        let (numa, before) = (numa::Nodes::read(), residents().take_while(|&pe| pe != rank).count());
+        let numa_nodes = numa.of(&allowed[before]);
+        let index = allowed[..before].iter().filter(|cpus| numa.of(cpus) == numa_nodes).count();
+        Locality { one_host, numa_nodes, index }
+    };
+    let net = spans_nodes.then(|| join_network(&local, connect(&locality()), secret)).transpose()?;
     let progress = Progress::new(Messenger::new(local, net, eventfds))?;
     Ok(Pe::new(Runtime::new(Rma::new(progress, copier), secret, tuning)))
 }
@@ -177,20 +183,16 @@ fn map_node(
 }
 
 /// Opens the home endpoint and swaps addresses. If any PE cannot, all get its error.
-fn join_network(
-    local: &Local,
-    transport: Result<(Box<dyn Transport>, String)>,
-    secret: u64,
-) -> Result<Net, Refusal> {
+fn join_network(local: &Local, transport: Result<Box<dyn Transport>>, secret: u64) -> Result<Net, Refusal> {
     let boot = &*local.boot;
-    let listening = transport.and_then(|(transport, name)| {
+    let listening = transport.and_then(|transport| {
         let mut endpoint = transport.open()?;
         let memory = regions::expose_first(&mut *endpoint, transport.traits(), &local.segments)?;
-        Ok((Listening { transport, endpoint, memory }, name))
+        Ok(Listening { transport, endpoint, memory })
     });
-    let mine = listening.as_ref().map_err(Error::clone).map(|(listening, name)| {
+    let mine = listening.as_ref().map_err(Error::clone).map(|listening| {
         let mut mine = Vec::new();
-        mine.pack_bytes(name.as_bytes()).extend(listening.address());
+        mine.pack_bytes(listening.transport.route().provider.as_bytes()).extend(listening.address());
         mine
     });
     let all = gather_or_refuse(boot, mine)?;
@@ -204,5 +206,5 @@ fn join_network(
         );
         return Err(Refusal { error: Error::network(reason), echo: boot.rank() != 0 });
     }
-    Ok(listening?.0.join(&rests, local, secret)?)
+    Ok(listening?.join(&rests, local, secret)?)
 }

@@ -84,7 +84,7 @@ impl Launch {
             )));
         }
         [Limit::OpenFiles, Limit::Processes].into_iter().for_each(Limit::raise);
-        let shares = self.bind.then(|| cpus::deal(&cpus::cores(), self.pes)).flatten();
+        let shares = self.bind.then(|| cpus::Cores::read().deal(self.pes)).flatten();
         let mut pipes: Vec<Vec<Inlet>> = destinations.iter().map(|_| Vec::new()).collect();
         let spawn = |pe: usize| {
             let mut outputs = Vec::new();

@@ -11,7 +11,7 @@ use super::outstanding::{Access, EndsWhen, Outstanding, overlap};
 use super::stream::{Peer, PeerStream, Unsettled};
 use super::{Destination, Handler, Streams};
 use crate::error::Result;
-use crate::transport::{Operation, Remote};
+use crate::transport::{Operation, Order, Remote};
 use std::ops::Range;
 
 pub(crate) const EVERY_CONTEXT: u64 = u64::MAX;
@@ -110,7 +110,7 @@ impl Streams {
         Ok(Some(tickets))
     }
 
-    /// Starts a direct operation, and gives its ticket. `ordered` is the network's trait.
+    /// Starts a direct operation, and gives its ticket. `order` is the network's trait.
     ///
     /// # Safety
     /// As for [`Endpoint::post`](crate::transport::Endpoint::post).
@@ -119,7 +119,8 @@ impl Streams {
         access: &Access,
         at: Remote,
         operation: Operation<'_>,
-        ordered: bool,
+        order: Order,
+        fenced: bool,
     ) -> Result<Option<u64>> {
         let address = self.stream(Peer::home(access.pe))?.address.expect("a home endpoint has an address");
         if access.context != 0 && self.must_wait(access, false)? {
@@ -127,19 +128,23 @@ impl Streams {
         }
         let ticket = self.outstanding.next();
         // SAFETY: the caller's promise.
-        if !unsafe { self.endpoint.post(address, at, operation, ticket) }? {
+        if !unsafe { self.endpoint.post(address, at, operation, ticket, fenced) }? {
             return Ok(None);
         }
-        if ordered && self.stream(Peer::home(access.pe))?.credit.spent == 0 {
+        if order == Order::Stream && self.stream(Peer::home(access.pe))?.credit.spent == 0 {
             // Only a message tells the two ends that they are connected.
             self.stream(Peer::home(access.pe))?.request_acknowledgement(1);
             self.mark_due(Peer::home(access.pe));
         }
-        let ends_when = if ordered && access.writes { EndsWhen::Sent } else { EndsWhen::Complete };
+        let ends_when = match (order, operation) {
+            (Order::Stream, Operation::Write(_)) => EndsWhen::Sent,
+            (Order::BeforeMessages, Operation::Write(_)) => EndsWhen::Delivered,
+            _ => EndsWhen::Complete,
+        };
         self.outstanding.add(Outstanding { access: access.clone(), borrows: operation.borrows(), ends_when });
         match ends_when {
             EndsWhen::Complete => self.stream(Peer::home(access.pe))?.direct += 1,
-            _ if access.context != 0 => self.leave_unsettled(access)?,
+            EndsWhen::Sent if access.context != 0 => self.leave_unsettled(access)?,
             _ => {}
         }
         Ok(Some(ticket))

@@ -11,7 +11,7 @@ use crate::local::Local;
 use crate::memory::racy::Source;
 use crate::os::{checkers, sleep};
 use crate::sync::Mutex;
-use crate::transport::{Endpoint, Remote, Traits, Transport};
+use crate::transport::{Endpoint, Remote, Route, Traits, Transport};
 use crate::wire::{Pack, Unpack};
 use crossbeam_utils::CachePadded;
 use std::fs::File;
@@ -48,6 +48,7 @@ pub(crate) struct SharedEndpoint {
 
 pub(crate) struct Net {
     pub traits: Traits,
+    pub route: Route,
     pub homes: Arc<[Home]>,
     endpoints: Box<[OnceLock<Box<CachePadded<SharedEndpoint>>>]>,
     /// Locked while an endpoint is opened. `None` once no more can be.
@@ -83,6 +84,7 @@ impl Listening {
         let homes: Option<Arc<[Home]>> = addresses.iter().map(|address| home(address)).collect();
         let net = Net {
             traits: self.transport.traits(),
+            route: self.transport.route(),
             homes: homes.ok_or_else(|| Error::network(advice))?,
             endpoints: (0..local.cpus.clamp(2, MAX_ENDPOINTS)).map(|_| OnceLock::new()).collect(),
             transport: Mutex::new(Some(self.transport)),

@@ -11,6 +11,8 @@ use std::ops::Range;
 pub(crate) enum EndsWhen {
     /// The network reports it complete. It goes outside the stream, and is not ordered with anything.
     Complete,
+    /// The network reports it complete, and later batches cannot overtake it.
+    Delivered,
     /// The network is done with the source of a write that later batches cannot overtake.
     Sent,
     /// The replies to a request in the stream have come. This stands for any number of operations.

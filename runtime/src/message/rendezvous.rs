@@ -92,7 +92,7 @@ impl Messenger {
             until(|| {
                 // SAFETY: the tickets are waited for below, and the guard ends the job if that is cut short.
                 let ticket =
-                    self.at_home(|streams| unsafe { streams.post(&access, at, write, traits.ordered) });
+                    self.at_home(|streams| unsafe { streams.post(&access, at, write, traits.order, false) });
                 call.step(to.pe, ticket.map(|ticket| tickets.push(ticket)).is_some())
             })
             .await;
@@ -101,7 +101,7 @@ impl Messenger {
             Ok(tickets.iter().all(|&ticket| streams.among(ticket..ticket + 1).next().is_none()))
         };
         let done = || until(|| call.step(to.pe, self.at_home(is_done)));
-        if !traits.ordered {
+        if !traits.order.holds_back_messages() {
             done().await;
         }
         self.send_one(call, Envelope { channel: WRITTEN, ..to }, data.slice(0..0)).await;

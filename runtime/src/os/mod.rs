@@ -8,6 +8,7 @@ pub(crate) mod environment;
 pub(crate) mod forwarding;
 pub(crate) mod identity;
 pub(crate) mod library;
+pub(crate) mod numa;
 pub(crate) mod process;
 pub(crate) mod signals;
 pub(crate) mod sleep;

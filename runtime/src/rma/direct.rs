@@ -5,7 +5,7 @@ use super::{ContextRef, cover, records};
 use crate::memory::Place;
 use crate::memory::racy::Source;
 use crate::message::Access;
-use crate::transport::Operation;
+use crate::transport::{Operation, Order};
 use std::ops::Range;
 
 impl ContextRef<'_> {
@@ -36,8 +36,8 @@ impl ContextRef<'_> {
             let piece =
                 Operation::Write(data.slice(done..data.len().min(done + reach.min(traits.max_transfer))));
             // SAFETY: the caller's promise.
-            let ticket =
-                self.retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.ordered) });
+            let ticket = self
+                .retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.order, false) });
             (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
         }
         // The network may need polling to get it out, and the program may compute for long.
@@ -45,8 +45,8 @@ impl ContextRef<'_> {
         tickets
     }
 
-    /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](crate::transport::Traits::ordered).
+    /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](Order::Stream).
     pub fn lands_in_order(self, at: Place, len: usize) -> bool {
-        self.net.traits.ordered && len <= self.locate(at).1.min(self.net.traits.max_transfer)
+        self.net.traits.order == Order::Stream && len <= self.locate(at).1.min(self.net.traits.max_transfer)
     }
 }

@@ -14,7 +14,7 @@ use crate::memory::racy::{Sink, Source};
 use crate::message::{Access, Destination, Net, SharedEndpoint, Streams};
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
-use crate::transport::{Operation, word};
+use crate::transport::{Operation, Order, word};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,6 +26,8 @@ pub(crate) struct ContextRef<'a> {
     pub endpoint: &'a SharedEndpoint,
     pub(super) bits: u64,
     pub(super) site: Site,
+    /// Whether its atomics have the network keep them behind earlier writes.
+    pub(super) fenced: bool,
 }
 
 /// Which of a context's operations are waited for.
@@ -76,7 +78,7 @@ impl ContextRef<'_> {
     #[inline(always)]
     fn is_record(self, operation: Operation<'_>) -> bool {
         match operation {
-            Operation::Atomic(..) => self.net.traits.combines,
+            Operation::Atomic(..) => self.net.traits.combines_atomics,
             Operation::Accumulate(_, data) => data.len() <= records::MAX_PACKED,
             transfer => self.net.traits.combines && transfer.len() <= records::MAX_LEN,
         }
@@ -164,8 +166,9 @@ impl ContextRef<'_> {
             let piece = operation.slice(done..operation.len().min(done + reach.min(traits.max_transfer)));
             let access = self.access(here, piece);
             // SAFETY: the caller's promise. A piece borrows only if the whole does.
-            let ticket =
-                self.retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.ordered) });
+            let ticket = self.retry(at.pe, |streams| unsafe {
+                streams.post(&access, remote, piece, traits.order, self.fenced)
+            });
             (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
         }
         if !operation.borrows() {
@@ -244,10 +247,14 @@ impl ContextRef<'_> {
     /// Puts `data`, and then applies `signal` on the same PE. Returns once `data` is free.
     pub(super) fn put_signal(self, at: Place, data: Source<'_>, word: Place, signal: Atomic) {
         self.run_then(at, Operation::Write(data), |tickets| {
-            if !(self.net.traits.ordered || self.is_record(Operation::Write(data))) {
+            let (order, signal) = (self.net.traits.order, Operation::Atomic(signal, None));
+            let is_behind = self.is_record(Operation::Write(data))
+                || order.holds_back_messages() && self.is_record(signal);
+            let fenced = order == Order::Fences;
+            if !is_behind && !fenced {
                 self.complete(tickets, Some(at.pe));
             }
-            self.run(word, Operation::Atomic(signal, None));
+            Self { fenced, ..self }.run(word, signal);
             self.rma.flush(self.endpoint);
         });
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 impl Rma {
     #[inline(always)]
     fn context_with<'a>(&'a self, net: &'a Net, id: ContextId, site: Site) -> ContextRef<'a> {
-        ContextRef { rma: self, net, endpoint: net.endpoint(id.endpoint), bits: id.bit, site }
+        ContextRef { rma: self, net, endpoint: net.endpoint(id.endpoint), bits: id.bit, site, fenced: false }
     }
 
     /// The calling thread's context. The job must span nodes.
@@ -49,6 +49,7 @@ impl Rma {
                 endpoint,
                 bits: EVERY_CONTEXT,
                 site,
+                fenced: false,
             })
         })
     }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use crate::transport::word;
-use crate::transport::{Address, Endpoint, Event, Operation, Remote, Sleep, Traits, Transport};
+use crate::transport::{Address, Endpoint, Event, Operation, Order, Remote, Route, Sleep, Traits, Transport};
 
 /// The most operations that a hostile endpoint has in flight.
 const DEPTH: usize = 16;
@@ -25,11 +25,15 @@ impl Transport for SimTransport {
         self.1
     }
 
+    fn route(&self) -> Route {
+        Route { provider: "sim".into(), adapter: "sim".into(), fallback: None }
+    }
+
     fn open(&self) -> Result<Box<dyn Endpoint>> {
         Ok(Box::new(SimEndpoint {
             name: self.0.rank.to_ne_bytes(),
             probe: self.0.clone(),
-            ordered: self.1.ordered,
+            order: self.1.order,
             flying: Vec::new(),
             next_ticket: 0,
             next_key: 0,
@@ -44,7 +48,7 @@ struct SimEndpoint {
     flying: Vec<u64>,
     next_ticket: u64,
     next_key: u64,
-    ordered: bool,
+    order: Order,
 }
 
 impl State {
@@ -107,11 +111,17 @@ impl State {
         self.wake(to);
     }
 
-    /// At `time` or later, has a message arrive behind the writes that `from` has started with tickets below `end`.
-    fn follow_writes(&mut self, time: u64, [from, to]: [usize; 2], end: u64, message: Arrival) {
+    /// At `time` or later, does `action` once the writes that `from` has started with tickets below `end` have landed.
+    fn follow_writes(
+        &mut self,
+        time: u64,
+        [from, to]: [usize; 2],
+        end: u64,
+        action: Box<dyn FnOnce(&mut Self) + Send>,
+    ) {
         self.at(time, move |state| match state.pes[from].writes.range((to, 0)..(to, end)).next() {
-            Some(_) => state.follow_writes(time + 100, [from, to], end, message),
-            None => state.arrive(to, message),
+            Some(_) => state.follow_writes(time + 100, [from, to], end, action),
+            None => action(state),
         });
     }
 
@@ -184,9 +194,9 @@ impl Endpoint for SimEndpoint {
         at: Remote,
         operation: Operation<'_>,
         ticket: u64,
+        fenced: bool,
     ) -> Result<bool> {
-        let (mut state, me, to, ordered) =
-            (self.probe.world.lock(), self.probe.rank, to as usize, self.ordered);
+        let (mut state, me, to, order) = (self.probe.world.lock(), self.probe.rank, to as usize, self.order);
         let (len, full) = (operation.len(), state.network.hostile && self.flying.len() >= DEPTH);
         let outgoing = if matches!(operation, Operation::Read(_)) { 0 } else { len };
         let Some(sent) = (!full).then(|| state.depart(me, outgoing, len)).flatten() else { return Ok(false) };
@@ -196,16 +206,19 @@ impl Endpoint for SimEndpoint {
             Operation::Write(data) => {
                 let mut bytes = Vec::new();
                 data.append_to(&mut bytes);
-                if ordered {
+                if order != Order::None {
                     state.pes[me].writes.insert((to, ticket));
+                }
+                if order == Order::Stream {
                     state.at(sent, move |state| state.arrive(me, Arrival::Done(ticket, None)));
                 }
                 state.queue(sent, to, len, move |state, sent| {
-                    match state.write(sent, to, at, Source::new(&bytes), ordered) {
-                        landed if ordered => {
-                            state.at(landed + 1, move |state| _ = state.pes[me].writes.remove(&(to, ticket)))
-                        }
-                        landed => state.deliver(landed, me, Arrival::Done(ticket, None)),
+                    let landed = state.write(sent, to, at, Source::new(&bytes), order == Order::Stream);
+                    if order != Order::None {
+                        state.at(landed + 1, move |state| _ = state.pes[me].writes.remove(&(to, ticket)));
+                    }
+                    if order != Order::Stream {
+                        state.deliver(landed, me, Arrival::Done(ticket, None));
                     }
                 });
                 return Ok(true);
@@ -216,16 +229,22 @@ impl Endpoint for SimEndpoint {
         };
         // SAFETY: it is written only by this endpoint's `poll`, as that reports the ticket.
         let (sink, time) = (sink.map(|sink| unsafe { sink.unbound() }), sent + state.crossing());
-        state.touch(time, to, at, len, move |state, memory| {
+        let apply = move |state: &mut State, memory: Sink<'_>| {
             let mut fetched = Vec::new();
             match atomic {
                 Some(atomic) => word(&atomic.apply(memory), len).append_to(&mut fetched),
                 None => memory.source().append_to(&mut fetched),
             }
-            let sent = state.occupy_link(to, time, len);
+            let sent = state.occupy_link(to, state.time, len);
             let done = Arrival::Done(ticket, sink.map(|sink| (sink, fetched)));
             state.queue(sent, me, len, move |state, sent| state.deliver(sent, me, done));
-        });
+        };
+        let touch = move |state: &mut State| state.touch(time, to, at, len, apply);
+        if fenced {
+            state.follow_writes(time, [me, to], ticket, Box::new(touch))
+        } else {
+            touch(&mut state)
+        }
         Ok(true)
     }
 
@@ -235,10 +254,11 @@ impl Endpoint for SimEndpoint {
             return Ok(false);
         };
         let (to, arrival) = (to as usize, Arrival::Message(message.to_vec()));
-        let (me, end) = (self.probe.rank, self.next_ticket);
+        let (me, end) =
+            (self.probe.rank, if self.order.holds_back_messages() { self.next_ticket } else { 0 });
         state.queue(sent, to, message.len(), move |state, sent| {
             let time = sent + state.crossing();
-            state.follow_writes(time, [me, to], end, arrival);
+            state.follow_writes(time, [me, to], end, Box::new(move |state| state.arrive(to, arrival)));
         });
         Ok(true)
     }

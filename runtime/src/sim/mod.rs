@@ -16,7 +16,7 @@ use crate::progress::Awaited;
 use crate::settings::Settings;
 use crate::site::Site;
 use crate::team::Team;
-use crate::transport::{Traits, Transport};
+use crate::transport::{Locality, Order, Traits, Transport};
 use cpu::SharedCpu;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -37,8 +37,21 @@ pub struct Sim {
     pub software: bool,
     /// Whether a software provider's messages stay behind its writes, as over TCP.
     pub ordered: bool,
+    /// Which kind of hardware it is otherwise.
+    pub hardware: Hardware,
     /// Whether a waiting PE sleeps until it is woken or its sleep times out, rather than spinning on the node's memory.
     pub sleeps: bool,
+}
+
+/// What an adapter does beyond writes and reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hardware {
+    /// It applies atomics, and orders nothing.
+    Unordered,
+    /// It also keeps a fenced atomic behind earlier writes, as Slingshot does.
+    Fencing,
+    /// It leaves atomics to the CPU, and keeps messages behind writes, as InfiniBand does under `ofi_rxm`.
+    Ordered,
 }
 
 /// A network's timing, in nanoseconds.
@@ -108,6 +121,11 @@ impl Sim {
             network: Network::HOSTILE,
             software: seed.is_multiple_of(2),
             ordered: seed.is_multiple_of(4),
+            hardware: match seed % 6 {
+                3 => Hardware::Ordered,
+                5 => Hardware::Fencing,
+                _ => Hardware::Unordered,
+            },
             sleeps: false,
         }
     }
@@ -134,19 +152,23 @@ impl Sim {
 
     fn run_pe<R>(&self, probe: &Probe, cpu: &SharedCpu, main: impl Fn(&mut Team, &Probe) -> R) -> Option<R> {
         let Probe { world, rank } = probe.clone();
+        let cpu_atomics = self.software || self.hardware == Hardware::Ordered;
+        let order = match (self.software, self.hardware) {
+            (true, _) if self.ordered => Order::Stream,
+            (false, Hardware::Ordered) => Order::BeforeMessages,
+            (false, Hardware::Fencing) => Order::Fences,
+            _ => Order::None,
+        };
         let traits = Traits {
             combines: self.software,
-            cpu_atomics: self.software,
-            ordered: self.software && self.ordered,
+            combines_atomics: cpu_atomics,
+            cpu_atomics,
+            order,
             pinned: false,
             max_transfer: 1 << 20,
         };
-        let connect = |_| {
-            Ok((
-                Box::new(endpoint::SimTransport(probe.clone(), traits)) as Box<dyn Transport>,
-                "sim".to_owned(),
-            ))
-        };
+        let connect =
+            |_: &Locality| Ok(Box::new(endpoint::SimTransport(probe.clone(), traits)) as Box<dyn Transport>);
         let (boot, host) = (Arc::new(probe.clone()), self.nodes[rank] as u64);
         let pe = start(Origin {
             boot,

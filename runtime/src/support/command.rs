@@ -3,7 +3,8 @@
 pub use crate::boot::Launcher;
 pub use crate::launch::Launch;
 pub use crate::settings::{CopyPolicy, MAX_LAUNCHED_PES, Settings, VARIABLES, Variable};
-pub use crate::transport::fabric::{Survey, survey};
+pub use crate::transport::Route;
+pub use crate::transport::fabric::{Choice, Survey, survey};
 pub use crate::units::Bytes;
 
 use crate::Team;

@@ -1,7 +1,7 @@
 //! What carries bytes to another PE: a ring in shared memory on its node, and beyond that an [`Endpoint`], behind which
 //! is libfabric or the simulator.
 //!
-//! An endpoint's operations and messages may overtake each other freely, except as [`Traits::ordered`] says.
+//! An endpoint's operations and messages may overtake each other freely, except as [`Order`] says.
 #![allow(unsafe_code)]
 
 pub(crate) mod doorbell;
@@ -22,22 +22,62 @@ pub(crate) const MAX_NAME: usize = 128;
 /// How a network behaves.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Traits {
-    /// The target's CPU applies operations anyway, so it is faster to send it many in one message.
+    /// The target's CPU applies transfers anyway, so it is faster to send it many short ones in one message.
     pub combines: bool,
+    /// The same for atomics.
+    pub combines_atomics: bool,
     /// Its atomics are atomic with respect to the CPU's.
     pub cpu_atomics: bool,
-    /// A write is in place before any later message to the same peer arrives. It is then reported as done once its
-    /// source is free, and the reply to such a message shows that it is complete. The bytes of one write land in order, and
-    /// only during a call on the target's endpoint.
-    pub ordered: bool,
+    pub order: Order,
     /// Only memory that has pages can be registered, and it must keep them.
     pub pinned: bool,
     /// The longest write or read.
     pub max_transfer: usize,
 }
 
+/// What cannot overtake a write to the same peer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    None,
+    /// An atomic that is posted as fenced.
+    Fences,
+    /// A message.
+    BeforeMessages,
+    /// A message. The write is reported as done once its source is free, and only the reply to such a message shows
+    /// that it is complete. The bytes of one write land in order, and only during a call on the target's endpoint.
+    Stream,
+}
+
+impl Order {
+    pub fn holds_back_messages(self) -> bool {
+        matches!(self, Self::BeforeMessages | Self::Stream)
+    }
+}
+
+/// What the choice of a network and an adapter goes by.
+#[derive(Default)]
+pub(crate) struct Locality {
+    /// Whether the whole job is on this host.
+    pub one_host: bool,
+    /// The NUMA nodes on which the PE may run, and its index among the host's PEs that have the same.
+    pub numa_nodes: Vec<usize>,
+    pub index: usize,
+}
+
+/// How a PE reaches other nodes.
+#[derive(Clone)]
+pub struct Route {
+    /// libfabric's provider, on which all PEs must agree.
+    pub provider: String,
+    /// The adapter or interface.
+    pub adapter: String,
+    /// If it is TCP although the host has an RDMA adapter, a warning with the reason.
+    pub fallback: Option<String>,
+}
+
 pub(crate) trait Transport: Send + Sync {
     fn traits(&self) -> Traits;
+    fn route(&self) -> Route;
     /// Opens an endpoint that shares nothing with the others.
     fn open(&self) -> Result<Box<dyn Endpoint>>;
 }
@@ -105,6 +145,13 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// # Safety
+    /// The result is used only while its buffer is valid.
+    pub unsafe fn unbound(self) -> Operation<'static> {
+        // SAFETY: the caller's promise. Only the lifetime changes.
+        unsafe { std::mem::transmute::<Self, Operation<'static>>(self) }
+    }
+
     /// Whether it uses the caller's buffer until it is done.
     #[inline(always)]
     pub fn borrows(self) -> bool {
@@ -149,13 +196,20 @@ pub(crate) trait Endpoint: Send {
     /// Takes back one `expose`.
     fn withdraw(&mut self, memory: Remote);
 
-    /// Starts an operation. `false` means that there is no room for it now: poll and try again.
+    /// Starts an operation. `false` means that there is no room for it now: poll and try again. Only an atomic can be
+    /// `fenced`, and only under [`Order::Fences`].
     ///
     /// # Safety
     /// If the operation [borrows](Operation::borrows) a buffer, that stays valid until `poll` reports `ticket` or the
     /// endpoint is dropped.
-    unsafe fn post(&mut self, to: Address, at: Remote, operation: Operation<'_>, ticket: u64)
-    -> Result<bool>;
+    unsafe fn post(
+        &mut self,
+        to: Address,
+        at: Remote,
+        operation: Operation<'_>,
+        ticket: u64,
+        fenced: bool,
+    ) -> Result<bool>;
 
     /// Sends a copy of `message`. Nothing reports its arrival. `false` is as for `post`.
     fn send(&mut self, to: Address, message: &[u8]) -> Result<bool>;

@@ -54,7 +54,7 @@ impl Shared {
         }
         // SAFETY: as above.
         let tickets = unsafe { home.write_unordered(at, data) };
-        if home.net.traits.ordered {
+        if home.net.traits.order.holds_back_messages() {
             return self.send_header(link, stamp, staging, offset);
         }
         let (collective, shared) =

@@ -1,27 +1,35 @@
-//! Choosing a provider and an interface.
+//! Choosing a provider and an adapter.
 
 use super::info::Info;
 use super::library::Functions;
-use super::{BARE, NET, SOFTWARE, TCP};
+use super::provider::{Atomics, Kind, Provider};
 use crate::error::{Error, Result};
-use crate::os::checkers;
+use crate::os::{checkers, numa};
 use crate::settings::Settings;
+use crate::transport::Locality;
 use std::net::IpAddr;
 
 /// What `choose` goes by.
 #[derive(Clone, Copy)]
-struct Candidate<'a> {
+pub(super) struct Candidate<'a> {
     provider: &'a str,
     interface: &'a str,
+    /// The network that the interface is on, and its link's speed.
+    fabric: (&'a str, usize),
+    numa_node: Option<usize>,
     ip: Option<IpAddr>,
 }
 
 impl<'a> Candidate<'a> {
-    fn all(offers: &'a [Info]) -> Vec<Self> {
-        offers
-            .iter()
-            .map(|offer| Self { provider: &offer.provider, interface: &offer.interface, ip: offer.ip })
-            .collect()
+    pub fn all(offers: &'a [Info]) -> Vec<Self> {
+        let candidate = |offer: &'a Info| Self {
+            provider: &offer.provider,
+            interface: &offer.interface,
+            fabric: (&offer.fabric.0, offer.fabric.1),
+            numa_node: offer.pci.as_deref().and_then(numa::node_of_device),
+            ip: offer.ip,
+        };
+        offers.iter().map(candidate).collect()
     }
 
     /// `ofi_rxd` crashes in our tests.
@@ -29,19 +37,18 @@ impl<'a> Candidate<'a> {
         !self.provider.ends_with("ofi_rxd")
     }
 
-    /// Whether it works through shared memory, and so cannot reach another host.
-    fn is_local(&self) -> bool {
-        matches!(self.provider, "shm" | "sm2")
-    }
-
-    fn is_hardware(&self) -> bool {
-        !SOFTWARE.contains(&self.provider) && !self.is_local() && !self.provider.contains("mrail")
+    fn kind(&self) -> Kind {
+        Provider::named(self.provider).kind
     }
 }
 
 /// The best candidate's index, and why it is the best.
-fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Option<(usize, &'static str)> {
-    let named = settings.provider.as_deref().map(str::to_ascii_lowercase);
+fn best(
+    candidates: &[Candidate<'_>],
+    settings: &Settings,
+    locality: &Locality,
+) -> Option<(usize, &'static str)> {
+    let (named, one_host) = (settings.provider.as_deref().map(str::to_ascii_lowercase), locality.one_host);
     // Such settings, of an interface or of ports, must not be ignored.
     let tunes_tcp = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(b"FI_TCP_"));
     let fits = |candidate: &Candidate<'_>| {
@@ -50,35 +57,57 @@ fn best(candidates: &[Candidate<'_>], settings: &Settings, one_host: bool) -> Op
             // Bare `net` loses blocks for each endpoint and connection, for which a checker would blame the program.
             None if candidate.provider == "net" && checkers::looks_for_leaks() => false,
             None if candidate.provider.starts_with("net") => !tunes_tcp,
-            None => matches!(candidate.provider, TCP | "tcp") || candidate.is_hardware(),
+            None => {
+                matches!(candidate.kind(), Kind::Hardware | Kind::Tcp)
+                    && !candidate.provider.contains("mrail")
+            }
         };
-        let has_atomics = !BARE.contains(&candidate.provider);
-        let provider = provider && (has_atomics || !(settings.forced.direct || settings.forced.nic_atomics));
+        let row = Provider::named(candidate.provider);
+        let provider = provider && !(row.atomics == Atomics::None && row.does_atomics(settings.forced));
         let interface = match (&settings.iface, candidate.ip) {
             (Some(name), _) => candidate.interface == name,
             (None, Some(ip)) => ip.is_loopback() == one_host,
             (None, None) => !one_host || named.is_some(),
         };
-        candidate.is_usable() && provider && interface && (one_host || !candidate.is_local())
+        candidate.is_usable() && provider && interface && (one_host || candidate.kind() != Kind::SharedMemory)
     };
-    let rank = |c: &Candidate<'_>| {
-        let software = ["tcp", "net", NET, TCP].iter().position(|&name| name == c.provider).unwrap_or(4);
-        (!c.is_hardware(), software, c.ip.is_some_and(|ip| ip.is_ipv6()))
+    let rank = |index: &usize| {
+        (Provider::rank(candidates[*index].provider), candidates[*index].ip.is_some_and(|ip| ip.is_ipv6()))
     };
-    let (index, chosen) =
-        candidates.iter().enumerate().filter(|(_, c)| fits(c)).min_by_key(|(_, c)| rank(c))?;
+    let mut fitting: Vec<usize> = (0..candidates.len()).filter(|&index| fits(&candidates[index])).collect();
+    let first = fitting.iter().copied().min_by_key(rank)?;
+    let is_hardware = candidates[first].kind() == Kind::Hardware;
+    // Adapters of other networks might not reach the peers, and a slower one is there for something else.
+    let is_alike = |candidate: &Candidate<'_>| {
+        is_hardware
+            && (candidate.provider, candidate.fabric)
+                == (candidates[first].provider, candidates[first].fabric)
+    };
+    fitting.retain(|index| *index == first || rank(index) == rank(&first) && is_alike(&candidates[*index]));
     let reason = match () {
         () if named.is_some() => "PGAS_PROVIDER names it",
         () if settings.iface.is_some() => "it is the best on the interface that PGAS_IFACE names",
         () if one_host => "a job on one host stays on loopback",
-        () if chosen.is_hardware() => "it is the first hardware provider",
+        () if is_hardware => "it is the best hardware provider",
         () => "there is no hardware provider",
     };
-    Some((index, reason))
+    Some((nearest(candidates, fitting, locality), reason))
+}
+
+/// Deals the adapters on the PE's NUMA nodes round the PEs there, or all if those have none.
+fn nearest(candidates: &[Candidate<'_>], mut adapters: Vec<usize>, locality: &Locality) -> usize {
+    adapters.sort_by_key(|&index| candidates[index].interface);
+    adapters.dedup_by_key(|index| candidates[*index].interface);
+    let is_near =
+        |index: &usize| candidates[*index].numa_node.is_some_and(|node| locality.numa_nodes.contains(&node));
+    if adapters.iter().any(is_near) {
+        adapters.retain(is_near);
+    }
+    adapters[locality.index % adapters.len()]
 }
 
 /// Each usable provider, with its interfaces.
-fn list(candidates: &[Candidate<'_>]) -> Vec<String> {
+pub(super) fn list(candidates: &[Candidate<'_>]) -> Vec<String> {
     let mut providers: Vec<(&str, Vec<&str>)> = Vec::new();
     for candidate in candidates.iter().filter(|candidate| candidate.is_usable()) {
         match providers.iter_mut().find(|(provider, _)| *provider == candidate.provider) {
@@ -90,17 +119,49 @@ fn list(candidates: &[Candidate<'_>]) -> Vec<String> {
     providers.iter().map(|(provider, interfaces)| format!("{provider} ({})", interfaces.join(", "))).collect()
 }
 
-/// The offer to use, and why.
-pub(super) fn choose(settings: &Settings, one_host: bool) -> Result<(Info, &'static str)> {
-    let call = Functions::get(settings)?;
+/// The RDMA adapters that the kernel has.
+fn rdma_devices() -> Vec<String> {
+    let classes = ["infiniband", "cxi"].map(|class| std::fs::read_dir(format!("/sys/class/{class}")));
+    let devices = classes.into_iter().flatten().flatten().flatten();
+    devices.map(|device| device.file_name().to_string_lossy().into_owned()).collect()
+}
+
+/// The warning for a job that runs on TCP although nobody asked for that, on a host with these RDMA `devices`.
+fn fallback(devices: &[String], candidates: &[Candidate<'_>]) -> Option<String> {
+    let passed_over = candidates.iter().find(|other| other.is_usable() && other.kind() == Kind::Hardware);
+    let reason = match (std::env::var("FI_PROVIDER"), passed_over) {
+        (Ok(list), _) => format!("FI_PROVIDER={list} hides other providers"),
+        (_, Some(other)) => format!("its provider, {}, is used only if PGAS_PROVIDER names it", other.provider),
+        _ => "libfabric offers no provider for it. Check that libfabric is built with one, that the adapter's \
+              library is installed (`ibverbs-providers` on Debian), that its port is up, and that it has an IP address"
+            .to_owned(),
+    };
+    let devices = Some(devices.join(", ")).filter(|devices| !devices.is_empty())?;
+    Some(format!(
+        "the job runs on TCP although this host has RDMA ({devices}): {reason}. PGAS_PROVIDER=tcp accepts that."
+    ))
+}
+
+pub(super) struct Chosen {
+    pub offer: Info,
+    pub reason: &'static str,
+    pub fallback: Option<String>,
+}
+
+pub(super) fn choose(settings: &Settings, locality: &Locality) -> Result<Chosen> {
+    let (call, one_host) = (Functions::get(settings)?, locality.one_host);
     let mut offers = Info::all(call, None)?;
-    if one_host && best(&Candidate::all(&offers), settings, one_host).is_none() {
+    if one_host && best(&Candidate::all(&offers), settings, locality).is_none() {
         // A provider's own setting, such as FI_TCP_IFACE, can hide loopback from the list.
         offers.extend(Info::all(call, Some(c"127.0.0.1"))?);
     }
     let candidates = Candidate::all(&offers);
-    if let Some((index, reason)) = best(&candidates, settings, one_host) {
-        return Ok((offers.swap_remove(index), reason));
+    if let Some((index, reason)) = best(&candidates, settings, locality) {
+        let is_free = !one_host && settings.provider.is_none() && settings.iface.is_none();
+        let fallback = (is_free && candidates[index].kind() == Kind::Tcp)
+            .then(|| fallback(&rdma_devices(), &candidates))
+            .flatten();
+        return Ok(Chosen { offer: offers.swap_remove(index).refine(settings.forced)?, reason, fallback });
     }
     let provider =
         settings.provider.as_ref().map_or("provider".to_owned(), |name| format!("PGAS_PROVIDER={name}"));
@@ -116,111 +177,5 @@ pub(super) fn choose(settings: &Settings, one_host: bool) -> Result<(Info, &'sta
     )))
 }
 
-/// What `pgas info` says of the network.
-pub struct Survey {
-    /// libfabric's version.
-    pub version: String,
-    /// Each usable provider, with its interfaces.
-    pub providers: Vec<String>,
-    /// The choice for a job on one host, and the reason.
-    pub one_host: Result<String>,
-    /// The same for a job on several.
-    pub several_hosts: Result<String>,
-}
-
-/// Loads libfabric and asks what it offers. No endpoint is opened.
-pub fn survey(settings: &Settings) -> Result<Survey> {
-    let call = Functions::get(settings)?;
-    let explain = |one_host| {
-        choose(settings, one_host).map(|(offer, why)| {
-            let is_net = offer.provider.starts_with("net");
-            let alias = if is_net { ". Later versions of libfabric call this provider tcp." } else { "" };
-            format!("{} on {}, because {why}{alias}", offer.provider, offer.interface)
-        })
-    };
-    let providers = list(&Candidate::all(&Info::all(call, None)?));
-    Ok(Survey {
-        version: call.version_text(),
-        providers,
-        one_host: explain(true),
-        several_hosts: explain(false),
-    })
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The choice among offers as a cluster node makes them.
-    fn choice(skip: usize, settings: &Settings, one_host: bool) -> Option<String> {
-        let offers = [
-            ("verbs;ofi_rxd", "mlx5_0-dgram", ""),
-            ("verbs;ofi_rxm", "mlx5_0", "198.51.100.1"),
-            ("cxi", "cxi0", ""),
-            ("sockets", "eth0", "192.0.2.1"),
-            ("tcp;ofi_rxm", "eth1", "fe80::1"),
-            ("tcp;ofi_rxm", "eth0", "192.0.2.1"),
-            ("tcp;ofi_rxm", "lo", "127.0.0.1"),
-            ("shm", "shm", ""),
-        ]
-        .map(|(provider, interface, ip)| Candidate { provider, interface, ip: ip.parse().ok() });
-        let chosen = offers[skip + best(&offers[skip..], settings, one_host)?.0];
-        Some(format!("{} {}", chosen.provider, chosen.interface))
-    }
-
-    #[test]
-    fn hardware_comes_first_and_then_tcp() {
-        let chosen = [0, 2, 3].map(|skip| choice(skip, &Settings::default(), false).unwrap());
-        assert_eq!(chosen, ["verbs;ofi_rxm mlx5_0", "cxi cxi0", "tcp;ofi_rxm eth0"]);
-    }
-
-    #[test]
-    fn the_newer_tcp_is_preferred_unless_the_older_is_named() {
-        let offers = [TCP, NET].map(|provider| Candidate {
-            provider,
-            interface: "lo",
-            ip: Some([127, 0, 0, 1].into()),
-        });
-        let mut settings = Settings::default();
-        assert_eq!(best(&offers, &settings, true).unwrap().0, 1);
-        settings.provider = Some("tcp".into());
-        assert_eq!(best(&offers, &settings, true).unwrap().0, 0);
-    }
-
-    #[test]
-    fn tcp_goes_without_rxm_unless_the_provider_must_do_atomics() {
-        let ip = Some([127, 0, 0, 1].into());
-        let offers = [TCP, NET, "net"].map(|provider| Candidate { provider, interface: "lo", ip });
-        let mut settings = Settings::default();
-        assert_eq!(best(&offers, &settings, true).unwrap().0, 2);
-        settings.forced.direct = true;
-        assert_eq!(best(&offers, &settings, true).unwrap().0, 1);
-    }
-
-    #[test]
-    fn one_host_stays_on_loopback() {
-        assert_eq!(choice(0, &Settings::default(), true).unwrap(), "tcp;ofi_rxm lo");
-        let mut settings = Settings::default();
-        settings.provider = Some("sockets".into());
-        assert_eq!(choice(0, &settings, true), None);
-    }
-
-    #[test]
-    fn shared_memory_is_not_used_between_hosts() {
-        let mut settings = Settings::default();
-        settings.provider = Some("shm".into());
-        assert_eq!(
-            [true, false].map(|one_host| choice(0, &settings, one_host)),
-            [Some("shm shm".into()), None]
-        );
-    }
-
-    #[test]
-    fn a_misspelt_name_does_not_fall_back() {
-        let mut settings = Settings::default();
-        settings.iface = Some("eht0".into());
-        assert_eq!(choice(0, &settings, false), None);
-        (settings.iface, settings.provider) = (None, Some("TCP".into()));
-        assert_eq!(choice(0, &settings, false).unwrap(), "tcp;ofi_rxm eth0");
-    }
-}
+mod tests;

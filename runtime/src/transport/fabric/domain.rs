@@ -4,9 +4,9 @@
 //! `FI_THREAD_DOMAIN`, which every provider offers and under which none needs a lock.
 #![allow(unsafe_code)]
 
-use super::NET;
 use super::info::{Info, socket_address};
 use super::library::Functions;
+use super::provider::Wait;
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::memory::racy::Source;
@@ -87,8 +87,7 @@ pub(super) struct Domain {
     pub registrations: Vec<Option<Registration>>,
     pub exposed: Vec<(Registration, Remote)>,
     pub queue: Object<fid_cq>,
-    /// A bare provider's wait descriptor stays readable once its queue has had an entry. So there the descriptor is
-    /// that of this second queue, which never has one: it is readable exactly while the domain's sockets have work.
+    /// See [`Wait::EmptyQueue`].
     empty_queue: Option<Object<fid_cq>>,
     addresses: Object<fid_av>,
     domain: Object<fid_domain>,
@@ -117,6 +116,7 @@ impl Drop for Domain {
 }
 
 impl Domain {
+    /// A `queue_size` of 0 leaves that to the provider.
     pub fn open(offer: &Info, queue_size: usize) -> Result<Self> {
         let call = offer.call;
         // SAFETY: each object is opened in its open parent. Zero is a valid default for every attribute.
@@ -138,11 +138,10 @@ impl Domain {
                 let found = (queue.ops().control)(queue.fid(), FI_GETWAIT, (&raw mut fd).cast()) == 0;
                 found.then(|| process::adopt(fd).ok().map(Arc::new)).flatten()
             };
-            // Under `ofi_rxm` the descriptor of `net` is of no use, since it too stays readable.
-            let waiting = (offer.provider != NET).then(|| open_queue(FI_WAIT_FD).ok()).flatten();
+            let waiting = (offer.row.wait != Wait::Poll).then(|| open_queue(FI_WAIT_FD).ok()).flatten();
             let descriptor = waiting.as_ref().and_then(descriptor_of);
             let (queue, empty_queue) = match waiting {
-                Some(queue) if !offer.is_bare() => (queue, None),
+                Some(queue) if offer.row.wait == Wait::Queue => (queue, None),
                 empty_queue => (open_queue(FI_WAIT_NONE)?, empty_queue),
             };
             let endpoint = Object::open(call, "fi_endpoint", (*ops).endpoint, domain.0, offer.info)?;
@@ -166,7 +165,16 @@ impl Domain {
         };
         call.check("fi_ep_bind", this.endpoint.bind(&this.addresses, 0))?;
         call.check("fi_ep_bind", this.endpoint.bind(&this.queue, FI_SEND | FI_RECV))?;
-        call.check("fi_enable", this.endpoint.enable())?;
+        let enabled = this.endpoint.enable();
+        if enabled == -FI_EINVAL && offer.provider.ends_with("ofi_rxm") {
+            return Err(Error::network(format!(
+                "fi_enable failed on {}: {}. The completion queue of ofi_rxm may be longer than the adapter allows. Unset \
+                 or lower FI_UNIVERSE_SIZE, FI_OFI_RXM_MSG_RX_SIZE and FI_OFI_RXM_MSG_TX_SIZE, and unset FI_OFI_RXM_USE_SRX.",
+                offer.interface,
+                call.describe(enabled)
+            )));
+        }
+        call.check("fi_enable", enabled)?;
 
         let (mut len, name) = (MAX_NAME, this.name.as_mut_ptr().cast());
         // SAFETY: the endpoint is enabled, and the buffer has that length.
@@ -183,9 +191,16 @@ impl Domain {
 
     pub fn supports(&self, datatype: c_int, op: c_int, flags: u64) -> bool {
         let mut limits = fi_atomic_attr { count: 0, size: 0 };
-        // SAFETY: the domain is open.
+        // SAFETY: the domain and the endpoint are open. `opx` has no query for the domain.
         let result = unsafe {
-            ((*(*self.domain.0).ops).query_atomic)(self.domain.0, datatype, op, &mut limits, flags)
+            let (endpoint, atomic) = (self.endpoint.0, (*self.endpoint.0).atomic);
+            match (*(*self.domain.0).ops).query_atomic {
+                Some(query) => query(self.domain.0, datatype, op, &mut limits, flags),
+                None if flags == FI_COMPARE_ATOMIC => {
+                    ((*atomic).compwritevalid)(endpoint, datatype, op, &mut limits.count)
+                }
+                None => ((*atomic).readwritevalid)(endpoint, datatype, op, &mut limits.count),
+            }
         };
         result == 0 && limits.count > 0
     }
@@ -277,6 +292,7 @@ mod tests {
     use super::super::{Fabric, is_installed};
     use super::*;
     use crate::settings::Settings;
+    use crate::transport::Locality;
 
     #[test]
     fn every_bit_of_a_remote_key_but_the_highest_is_random() {
@@ -284,7 +300,8 @@ mod tests {
         if !settings.test_strict && !is_installed(&settings) {
             return;
         }
-        let (fabric, memory) = (Fabric::new(&settings, true).unwrap(), [0u8; 64]);
+        let (fabric, memory) =
+            (Fabric::new(&settings, &Locality { one_host: true, ..Locality::default() }).unwrap(), [0u8; 64]);
         let mut domain = Domain::open(&fabric.offer, 16).unwrap();
         // SAFETY: each registration is dropped at once.
         let key = |_| unsafe { domain.register(Source::new(&memory), FI_REMOTE_READ) }.unwrap().1.key;

@@ -1,16 +1,38 @@
 //! Asking libfabric which providers and interfaces can do what the runtime needs.
 #![allow(unsafe_code)]
 
-use super::BARE;
 use super::library::Functions;
+use super::provider::{Atomics, Delivery, Kind, Provider};
 use crate::error::{Error, Result};
 use crate::os::library::text;
 use crate::settings::Forced;
-use crate::transport::MAX_MESSAGE;
+use crate::transport::{MAX_MESSAGE, Order, Traits};
 use pgas_libfabric_sys::*;
 use std::ffi::{CStr, c_int};
 use std::net::{IpAddr, SocketAddr};
 use std::ptr::{null, null_mut};
+
+/// The rules of registration, and the modes, that we can follow.
+const RULES: [(c_int, &str); 5] = [
+    (FI_MR_LOCAL, "FI_MR_LOCAL"),
+    (FI_MR_VIRT_ADDR, "FI_MR_VIRT_ADDR"),
+    (FI_MR_ALLOCATED, "FI_MR_ALLOCATED"),
+    (FI_MR_PROV_KEY, "FI_MR_PROV_KEY"),
+    (FI_MR_ENDPOINT, "FI_MR_ENDPOINT"),
+];
+const MODES: [(u64, &str); 3] =
+    [(FI_CONTEXT, "FI_CONTEXT"), (FI_CONTEXT2, "FI_CONTEXT2"), (FI_ASYNC_IOV, "FI_ASYNC_IOV")];
+
+/// What to ask for, beyond reliable endpoints with messages and RMA.
+#[derive(Clone, Copy, Default)]
+struct Wanted<'a> {
+    capabilities: u64,
+    order: u64,
+    /// Rules of registration not to offer.
+    refused: c_int,
+    /// The address to listen on.
+    source: Option<&'a CStr>,
+}
 
 /// One provider on one interface: an `fi_info` of our own.
 pub(super) struct Info {
@@ -18,8 +40,14 @@ pub(super) struct Info {
     pub info: *mut fi_info,
     pub provider: String,
     pub interface: String,
+    /// The network that the interface is on, and its link's speed.
+    pub fabric: (String, usize),
+    /// The adapter's address on the PCI bus.
+    pub pci: Option<String>,
     /// The address that it would listen on, if it uses IP.
     pub ip: Option<IpAddr>,
+    pub row: &'static Provider,
+    pub forced: Forced,
     /// Registration rules that we follow although the provider does not ask for them.
     volunteered: c_int,
 }
@@ -30,17 +58,50 @@ unsafe impl Send for Info {}
 unsafe impl Sync for Info {}
 
 impl Info {
-    /// All offers, best first by libfabric's own ranking. With `source`, only those that can listen there.
+    /// All offers, in libfabric's order. With `source`, only those that can listen there.
     pub fn all(call: &'static Functions, source: Option<&CStr>) -> Result<Vec<Self>> {
-        let (mut offers, plain) = (Self::with(call, source, FI_ATOMIC)?, Self::with(call, source, 0)?);
-        // Bare `net` claims atomics that it does not have.
-        offers.retain(|offer| !offer.is_bare());
-        offers.extend(plain.into_iter().filter(Self::is_bare));
+        let with = |capabilities| Self::with(call, Wanted { capabilities, source, ..Wanted::default() });
+        let (mut offers, plain) = (with(FI_ATOMIC)?, with(0)?);
+        offers.retain(|offer| offer.row.atomics != Atomics::None);
+        offers.extend(plain.into_iter().filter(|offer| offer.row.atomics == Atomics::None));
         Ok(offers)
     }
 
-    /// Those that have messages, RMA and `more` capabilities.
-    fn with(call: &'static Functions, source: Option<&CStr>, more: u64) -> Result<Vec<Self>> {
+    /// The offer for the same adapter that is best to use, under the restrictions that are `forced`.
+    ///
+    /// Hardware is asked again, first without `FI_MR_LOCAL`. It then registers our buffers itself, through its cache.
+    /// A registration of ours inside an earlier one could get that one's key, which `ofi_rxm` refuses.
+    pub fn refine(mut self, forced: Forced) -> Result<Self> {
+        if self.row.kind == Kind::Hardware {
+            let atomics = if self.row.does_atomics(forced) { FI_ATOMIC } else { 0 };
+            let order = if self.row.delivery == Delivery::ReadBack { FI_ORDER_RAW | FI_ORDER_SAW } else { 0 };
+            let fences = if self.row.fences { &[FI_FENCE, 0][..] } else { &[0] };
+            let tries = [FI_MR_LOCAL, 0].into_iter().flat_map(|refused| {
+                fences.iter().map(move |fence| Wanted {
+                    capabilities: atomics | fence,
+                    order,
+                    refused,
+                    source: None,
+                })
+            });
+            let is_same = |other: &Self| {
+                (&other.provider, &other.interface, &other.fabric, other.ip)
+                    == (&self.provider, &self.interface, &self.fabric, self.ip)
+            };
+            let mut found =
+                tries.filter_map(|wanted| Self::with(self.call, wanted).ok()?.into_iter().find(is_same));
+            self = found.next().ok_or_else(|| {
+                Error::network(format!(
+                    "{} on {} does not keep operations in order",
+                    self.provider, self.interface
+                ))
+            })?;
+        }
+        self.force(forced);
+        Ok(self)
+    }
+
+    fn with(call: &'static Functions, wanted: Wanted<'_>) -> Result<Vec<Self>> {
         // SAFETY: `fi_dupinfo(NULL)` gives zeroed hints with every attribute allocated. Each entry of the answer has
         // its attributes too, and is copied before the list is freed.
         unsafe {
@@ -49,19 +110,20 @@ impl Info {
                 return Err(Error::network("fi_dupinfo failed"));
             }
             (*hints).caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_WRITE;
-            (*hints).caps |= FI_REMOTE_READ | FI_REMOTE_WRITE | more;
-            (*hints).mode = FI_CONTEXT | FI_CONTEXT2;
+            (*hints).caps |= FI_REMOTE_READ | FI_REMOTE_WRITE | wanted.capabilities;
+            (*hints).mode = MODES.iter().map(|mode| mode.0).sum();
             (*(*hints).ep_attr).r#type = FI_EP_RDM;
             (*(*hints).tx_attr).op_flags = FI_DELIVERY_COMPLETE;
+            (*(*hints).tx_attr).msg_order = wanted.order;
+            (*(*hints).rx_attr).msg_order = wanted.order;
             let domain = &mut *(*hints).domain_attr;
             domain.threading = FI_THREAD_DOMAIN;
             domain.resource_mgmt = FI_RM_ENABLED;
-            domain.mr_mode =
-                FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+            domain.mr_mode = RULES.iter().map(|rule| rule.0).sum::<c_int>() & !wanted.refused;
 
-            let (node, flags) = source.map_or((null(), 0), |source| (source.as_ptr(), FI_SOURCE));
+            let (node, flags) = wanted.source.map_or((null(), 0), |source| (source.as_ptr(), FI_SOURCE));
             let mut list = null_mut();
-            let result = (call.getinfo)(API_VERSION, node, null(), flags, hints, &mut list);
+            let result = (call.getinfo)(call.api(), node, null(), flags, hints, &mut list);
             (call.freeinfo)(hints);
             if result == -FI_ENODATA {
                 return Ok(Vec::new());
@@ -83,37 +145,42 @@ impl Info {
         // SAFETY: the caller's promise. The source address has the length that goes with it.
         unsafe {
             let info = &mut *info;
+            let (provider, interface) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
+            let row = Provider::named(&provider);
             // Each operation says for itself when it is complete.
             (*info.tx_attr).op_flags = 0;
-            // An endpoint posts far fewer receives than this, and `ofi_rxm` takes memory for as many as it offers.
-            (*info.rx_attr).size = (*info.rx_attr).size.min(128);
+            if row.short_queues {
+                (*info.rx_attr).size = (*info.rx_attr).size.min(128);
+            }
             let is_ip = matches!(info.addr_format, FI_SOCKADDR | FI_SOCKADDR_IN | FI_SOCKADDR_IN6);
             let source = (is_ip && !info.src_addr.is_null())
                 .then(|| std::slice::from_raw_parts(info.src_addr.cast::<u8>(), info.src_addrlen));
-            let (provider, interface) = (text((*info.fabric_attr).prov_name), text((*info.domain_attr).name));
-            Self {
-                call,
-                provider,
-                interface,
-                ip: source.and_then(socket_address).map(|at| at.ip()),
-                volunteered: 0,
-                info,
-            }
+            let ip = source.and_then(socket_address).map(|at| at.ip());
+            let speed = info.nic.as_ref().and_then(|nic| nic.link_attr.as_ref()).map_or(0, |link| link.speed);
+            let bus = info.nic.as_ref().and_then(|nic| nic.bus_attr.as_ref());
+            let pci = bus.filter(|bus| bus.bus_type == FI_BUS_PCI).map(|bus| {
+                let fi_pci_attr { domain_id, bus_id, device_id, function_id } = bus.attr;
+                format!("{domain_id:04x}:{bus_id:02x}:{device_id:02x}.{function_id:x}")
+            });
+            let (fabric, forced) = ((text((*info.fabric_attr).name), speed), Forced::default());
+            Self { call, provider, interface, fabric, pci, ip, row, forced, volunteered: 0, info }
         }
     }
 
-    pub fn is_bare(&self) -> bool {
-        BARE.contains(&self.provider.as_str())
+    fn entry(&self) -> &fi_info {
+        // SAFETY: it is ours.
+        unsafe { &*self.info }
     }
 
     fn domain(&self) -> &fi_domain_attr {
         // SAFETY: the attributes live as long as `info`.
-        unsafe { &*(*self.info).domain_attr }
+        unsafe { &*self.entry().domain_attr }
     }
 
-    /// Imposes rules of registration that hardware has.
-    pub fn force(&mut self, forced: Forced) {
+    /// Imposes restrictions that hardware has.
+    fn force(&mut self, forced: Forced) {
         let bit = |on: bool, bit: c_int| if on { bit } else { 0 };
+        self.forced = forced;
         self.volunteered = bit(forced.mr_local, FI_MR_LOCAL) | bit(forced.mr_allocated, FI_MR_ALLOCATED);
         if forced.mr_virt_addr || forced.mr_prov_key {
             // A provider may ignore a single rule that it did not ask for. This mode, which has both, it must follow.
@@ -123,23 +190,49 @@ impl Info {
         }
     }
 
+    pub fn traits(&self) -> Traits {
+        let (is_hardware, does_atomics) =
+            (self.row.kind == Kind::Hardware, self.row.does_atomics(self.forced));
+        let order = match self.row.delivery {
+            Delivery::Acknowledged => Order::Stream,
+            Delivery::ReadBack => Order::BeforeMessages,
+            Delivery::Reported if self.row.fences && self.entry().caps & FI_FENCE != 0 => Order::Fences,
+            Delivery::Reported => Order::None,
+        };
+        Traits {
+            combines: !is_hardware && !does_atomics,
+            combines_atomics: !does_atomics,
+            cpu_atomics: matches!(self.row.atomics, Atomics::None | Atomics::Cpu) && !self.forced.nic_atomics,
+            order,
+            // cxi pins whatever is registered, in some versions without asking for FI_MR_ALLOCATED.
+            pinned: is_hardware || self.needs(FI_MR_ALLOCATED),
+            max_transfer: self.max_transfer().min(if self.forced.short_transfers { 20_000 } else { 1 << 30 }),
+        }
+    }
+
     /// Whether registration follows this `FI_MR_*` rule.
     pub fn needs(&self, rule: c_int) -> bool {
         (self.domain().mr_mode | self.volunteered) & rule != 0
+    }
+
+    /// The names of the rules of registration and the modes that it asks for.
+    pub fn modes(&self) -> Vec<&'static str> {
+        let rules = RULES.iter().filter(|rule| self.needs(rule.0)).map(|rule| rule.1);
+        rules.chain(MODES.iter().filter(|mode| self.entry().mode & mode.0 != 0).map(|mode| mode.1)).collect()
     }
 
     pub fn key_bytes(&self) -> usize {
         self.domain().mr_key_size
     }
 
-    pub fn max_transfer(&self) -> usize {
+    fn max_transfer(&self) -> usize {
         // SAFETY: as in `domain`.
-        unsafe { (*(*self.info).ep_attr).max_msg_size }
+        unsafe { (*self.entry().ep_attr).max_msg_size }
     }
 
     pub fn inject_size(&self) -> usize {
         // SAFETY: as in `domain`.
-        unsafe { (*(*self.info).tx_attr).inject_size }
+        unsafe { (*self.entry().tx_attr).inject_size }
     }
 }
 

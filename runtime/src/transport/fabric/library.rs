@@ -53,12 +53,18 @@ impl Functions {
             }
         };
         // SAFETY: it has no precondition.
-        let new_enough = unsafe { (functions.version)() } >= API_VERSION;
+        let new_enough = unsafe { (functions.version)() } >= OLDEST_API;
         if new_enough {
             Ok(functions)
         } else {
             Err(format!("{path} is version {}", functions.version_text()))
         }
+    }
+
+    /// The API version to ask for. Below 1.18, `efa` does not use the RDMA of its older adapters.
+    pub fn api(&self) -> u32 {
+        // SAFETY: it has no precondition.
+        unsafe { (self.version)() }.min(NEWEST_API)
     }
 
     pub fn version_text(&self) -> String {
@@ -90,15 +96,21 @@ pub(crate) fn is_installed(settings: &Settings) -> bool {
 }
 
 /// Sets what only the environment can set, unless the user has.
+///
+/// libfabric reads these once, as it loads, so there is no second try with other sizes.
 pub(crate) fn size_queues(pes: usize) {
-    let peers = (2 * pes).to_string();
+    let is_shared = std::env::var_os("FI_OFI_RXM_USE_SRX").is_none();
+    let receives = if is_shared { (2 * pes).clamp(128, 1024) } else { 128 }.to_string();
+    let universe = if is_shared { 120 } else { (2 * pes).max(120) }.to_string();
     let mut changes = vec![
-        // By default `ofi_rxm` fills 70 MB with receive buffers for each endpoint.
-        ("FI_OFI_RXM_MSG_RX_SIZE", Some("128")),
+        // By default `ofi_rxm` has a receive queue for each connection, with 16 KiB for each entry.
+        ("FI_OFI_RXM_USE_SRX", Some("1")),
+        ("FI_OFI_RXM_MSG_RX_SIZE", Some(&*receives)),
+        // Its completion queue has 128 entries times this, or 256 without a shared receive queue. Adapters limit that, some
+        // to 32,767. With a shared queue, what can complete at once does not grow with the number of peers.
+        ("FI_UNIVERSE_SIZE", Some(&*universe)),
         // By default it answers a request for a connection up to 10 ms late.
         ("FI_OFI_RXM_CM_PROGRESS_INTERVAL", Some("1000")),
-        // Its completion queues can overrun with more peers than this, which is 256 by default.
-        ("FI_UNIVERSE_SIZE", Some(&*peers).filter(|_| 2 * pes > 256)),
         // A library that Debian's libfabric loads would take over SIGTERM for a moment, also on the program's other threads.
         ("IPATH_NO_BACKTRACE", Some("1")),
     ];
