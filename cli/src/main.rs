@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod check;
 mod info;
 mod logp;
 mod plot;
@@ -17,6 +18,8 @@ enum Command {
     Run(run::Run),
     /// Show the version, the launcher, the network providers and the settings
     Info,
+    /// Test and time the network between nodes. Start it as any pgas program, for example with srun
+    Check,
     Bench(bench::Command),
     #[command(subcommand)]
     Logp(logp::Logp),
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Run(run) => run.execute(),
         Command::Info => info::show(),
+        Command::Check => bench::run_job(check::run),
         Command::Bench(bench) => bench.execute(inner_command.unwrap_or_default()),
         Command::Logp(logp) => logp.execute(),
     }

@@ -41,7 +41,7 @@ impl FromStr for Bytes {
 }
 
 /// Rising numbers, as in "0-3, 7".
-pub(crate) fn fold_ranges(numbers: &[usize]) -> String {
+pub fn fold_ranges(numbers: &[usize]) -> String {
     let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

@@ -5,6 +5,7 @@
 mod connections;
 mod endings;
 mod examples;
+mod hardware;
 mod harness;
 mod heat;
 mod hosts;
@@ -41,6 +42,7 @@ const MODULES: &[Module] = &[
     (polling::tests, polling::PROGRAMS),
     (connections::tests, connections::PROGRAMS),
     (providers::tests, providers::PROGRAMS),
+    (hardware::tests, hardware::PROGRAMS),
     (trust::tests, trust::PROGRAMS),
     (mismatches::tests, mismatches::PROGRAMS),
     (survivals::tests, survivals::PROGRAMS),

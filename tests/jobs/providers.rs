@@ -41,7 +41,7 @@ fn operations(world: &mut Team) -> pgas::Result<()> {
 }
 
 /// Lengths on both sides of those at which providers change protocol, across the border of two registered regions.
-fn transfers(world: &mut Team) -> pgas::Result<()> {
+pub fn transfers(world: &mut Team) -> pgas::Result<()> {
     const START: usize = (30 << 20) - 50_001;
     let (me, pes) = (world.rank(), world.size());
     let (next, previous) = ((me + 1) % pes, (me + pes - 1) % pes);
@@ -73,7 +73,7 @@ fn transfers(world: &mut Team) -> pgas::Result<()> {
 }
 
 /// The owner, its neighbour and a PE on another node, with two threads each, work on the same words.
-fn atomics(world: &mut Team) -> pgas::Result<()> {
+pub fn atomics(world: &mut Team) -> pgas::Result<()> {
     const ROUNDS: u64 = 5;
     let (me, pes) = (world.rank() as u64, world.size() as u64);
     let mut words = world.alloc::<u64>(5, Dist::On(0))?;
