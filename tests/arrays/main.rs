@@ -13,6 +13,7 @@ mod atomics;
 mod barriers;
 mod bounds;
 mod counters;
+mod disagreements;
 mod forgeries;
 mod forks;
 mod inlining;
