@@ -98,38 +98,4 @@ impl Shared {
             offset = previous;
         }
     }
-
-    /// Moves packed `data` to another node, and then its header. It does not wait for either to arrive.
-    fn write(self: &Arc<Self>, position: usize, stamp: Stamp, slot: Slot, at: Place, data: Source<'_>) {
-        let (home, link) = (self.home(stamp.site), &self.links[position]);
-        if data.len() <= MAX_BODY {
-            home.post_in_order(at, Operation::Write(data));
-            return self.send_header(link, stamp, slot);
-        }
-        // SAFETY: the staging buffer is freed only after this PE has dropped the links and completed its operations. The
-        // header is one of those, and arrives after the data. Until it is sent, `self` or the task keeps the links.
-        let tickets = unsafe { home.write_unordered(at, data) };
-        if home.net.traits.order.holds_back_messages() {
-            return self.send_header(link, stamp, slot);
-        }
-        let (collective, shared) =
-            (Blocked { shared: self.clone(), pe: link.pe, call: stamp.call }, self.clone());
-        let future = Box::pin(async move {
-            until(|| shared.home(stamp.site).has_written(tickets.clone()).then_some(())).await;
-            shared.send_header(&shared.links[position], stamp, slot);
-        });
-        self.pe().spawn(Task { collective: Arc::new(collective), site: stamp.site, future });
-    }
-
-    /// The releases that the neighbour has not heard of go in the same message.
-    fn send_header(&self, link: &Link, stamp: Stamp, slot: Slot) {
-        let (home, words) = (self.home(stamp.site), [stamp.tag, slot.near.offset as u64]);
-        self.hold_releases(link, stamp.site);
-        home.post_in_order(
-            Place { pe: link.pe, offset: slot.offset + 8 * TAG },
-            Operation::Write(Source::of(&words)),
-        );
-        self.publish(link, stamp.site, slot.offset, stamp.round);
-        self.pe().flush(home.endpoint);
-    }
 }
