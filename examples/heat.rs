@@ -48,7 +48,9 @@ where
     let before = Summary::of(world, &heat)?;
 
     let (mut checkpoints, mut first) = (job.directory.map(Checkpoints::new), 0);
-    if let Some(checkpoint) = checkpoints.as_mut().map_or(Ok(None), |checkpoints| checkpoints.newest(world))? {
+    if let Some(checkpoint) =
+        checkpoints.as_mut().map_or(Ok(None), |checkpoints| checkpoints.newest(world))?
+    {
         let ((done, input), path) = (checkpoint.value::<(u64, u64)>()?, checkpoint.path().display());
         if input != before.hash || done > job.steps {
             return Err(format!("{path} is of another input, or of more steps: use another directory").into());
@@ -67,13 +69,17 @@ where
         {
             let began = Instant::now();
             checkpoints.save(world, &[("heat", &heat)], &(done, before.hash))?;
-            (due, saving) = (Instant::now() + WORK_PER_CHECKPOINT * began.elapsed(), saving + began.elapsed());
+            (due, saving) =
+                (Instant::now() + WORK_PER_CHECKPOINT * began.elapsed(), saving + began.elapsed());
         }
     }
     let each = (start.elapsed() - saving).as_nanos() / u128::from(job.steps - first).max(1);
     job.output.save(world, &heat)?;
 
-    say(world, format!("{} steps of {shape:?} cells on {} PEs\nstep {each} ns", job.steps - first, world.size()));
+    say(
+        world,
+        format!("{} steps of {shape:?} cells on {} PEs\nstep {each} ns", job.steps - first, world.size()),
+    );
     Summary::of(world, &heat)?.check(&before, job.steps, shape.iter().product())?;
     say(world, "verified".into());
     Ok(())
@@ -95,7 +101,9 @@ impl Summary {
     where
         Dim<[usize; N]>: Dimension,
     {
-        let mix = |hash: u64, word: u64| (hash ^ hash >> 29 ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mix = |hash: u64, word: u64| {
+            (hash ^ hash >> 29 ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
         let one = |(index, &cell): ([usize; N], &f64)| {
             let hash = mix(index.iter().fold(mix(0, cell.to_bits()), |hash, &i| mix(hash, i as u64)), 0);
             Self { total: cell, least: cell, most: cell, hash }
@@ -108,7 +116,11 @@ impl Summary {
         };
         let none = Self { total: 0.0, least: f64::MAX, most: f64::MIN, hash: 0 };
         let all = world.all_reduce(grid.indices().zip(grid.local()).map(one).fold(none, both), both);
-        if all.total.is_finite() { Ok(all) } else { Err("the cells must have a finite sum, with no NaN".into()) }
+        if all.total.is_finite() {
+            Ok(all)
+        } else {
+            Err("the cells must have a finite sum, with no NaN".into())
+        }
     }
 
     /// Diffusion keeps the total, and makes no new extremes. A step and a sum each round a little.

@@ -62,7 +62,8 @@ fn save(world: &mut Team, directory: &Path, kind: &str) -> Result<()> {
         File::open(directory)?.sync_all()?;
     }
 
-    let (plain, bytes) = (directory.join("plain"), vec![1; if world.rank() == 0 { 8 * SIDE.pow(3) } else { 0 }]);
+    let (plain, bytes) =
+        (directory.join("plain"), vec![1; if world.rank() == 0 { 8 * SIDE.pow(3) } else { 0 }]);
     time(world, "plain", |world| {
         if world.rank() == 0 {
             let mut file = File::create(&plain)?;
@@ -93,7 +94,8 @@ fn row<const K: usize>(to: &mut [f64], from: &[f64], near: [&[f64]; K]) {
 fn plain_loop(steps: usize, [planes, rows, columns]: [usize; 3]) {
     let mut old: Vec<f64> = (0..planes * rows * columns).map(|i| (i % 97) as f64).collect();
     let mut new = old.clone();
-    let round = |i: usize, len: usize| (if i == 0 { len - 1 } else { i - 1 }, if i + 1 == len { 0 } else { i + 1 });
+    let round =
+        |i: usize, len: usize| (if i == 0 { len - 1 } else { i - 1 }, if i + 1 == len { 0 } else { i + 1 });
     let start = Instant::now();
     for _ in 0..steps {
         let at = |i: usize, j: usize| &old[(i * rows + j) * columns..];

@@ -51,8 +51,17 @@ fn step(teams: &mut [&mut Team; 2], arrays: &mut [Option<Array>; 3], [kind, slot
                 _ => (team.enter(array.as_window()), Phase::Window).1,
             };
         }
-        (11, Some(Array { array, team, phase: Phase::Window })) if choice % 3 != 0 && array.layout().part_len(0) > 4 => {
-            upc::broadcast(teams[*team], (array.window(), 2), (array.window(), 0), 2, 0, IN_NOSYNC | OUT_NOSYNC);
+        (11, Some(Array { array, team, phase: Phase::Window }))
+            if choice % 3 != 0 && array.layout().part_len(0) > 4 =>
+        {
+            upc::broadcast(
+                teams[*team],
+                (array.window(), 2),
+                (array.window(), 0),
+                2,
+                0,
+                IN_NOSYNC | OUT_NOSYNC,
+            );
         }
         _ => {}
     }

@@ -83,7 +83,8 @@ enum Untagged {
 #[pgas::test(pes = 3, on = one_node)]
 fn a_value_that_cannot_travel_is_a_panic_that_names_its_rank_and_the_cause(world: &mut Team) {
     world.end_job_on_panic(false);
-    let cases: [(fn() -> Awkward, &str); 4] = [
+    type Make = fn() -> Awkward;
+    let cases: [(Make, &str); 4] = [
         (|| Awkward::Unwritable, "encoded: its `Serialize` gave an error"),
         (|| Awkward::Untagged(Untagged::Number(1)), "decoded: it needs a format that describes itself"),
         (|| Awkward::Skipping(None, 0), "decoded: its `Deserialize` does not read what"),

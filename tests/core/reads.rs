@@ -12,7 +12,10 @@ const ONE_EACH: (u64, u64) = (3, 2);
 
 /// The messages that PE 0 of four sends in `idiom` on a network like TCP, and the rounds until it returns. The array's
 /// elements hold their indices.
-fn cost(dist: Dist, idiom: &(dyn Fn(&Team, Window<'_, usize>, Atomics<'_, usize>) + Sync)) -> (u64, u64) {
+fn cost(
+    dist: Dist,
+    idiom: &(impl Fn(&Team, Window<'_, usize>, Atomics<'_, usize>) + Sync + ?Sized),
+) -> (u64, u64) {
     let sim = Sim { network: Network::ROUNDS, software: true, ordered: true, ..Sim::new(4, 1, 0) };
     let run = sim.run(|world, probe| {
         let [mut data, mut words] = [LEN, LEN].map(|len| world.alloc(len, dist).unwrap());

@@ -42,7 +42,9 @@ fn restarts(sandbox: &Sandbox, shape: &str) {
     // It would never end by itself. Its first checkpoint is of step 1, and the step of a later one is not known here.
     let running = heat(3, 2, "in.npy", u64::MAX, "killed").start();
     let newest = || procfs::list(file("killed")).into_iter().filter(|name| !name.starts_with('.')).max();
-    running.until("there is a second checkpoint", || newest().filter(|name| name.as_str() > "checkpoint-000001"));
+    running.until("there is a second checkpoint", || {
+        newest().filter(|name| name.as_str() > "checkpoint-000001")
+    });
     kill(running.pe(1), Signal::SIGKILL).unwrap();
     running.finish().failed();
     let value = fs::read(file(&format!("killed/{}/value.postcard", newest().unwrap()))).unwrap();

@@ -115,8 +115,9 @@ fn check_bag(team: &mut Team, seed: u64, most: usize) {
 
 /// Task `n` makes `2n` and `2n + 1`, but some branches are cut. Each that is left must run once.
 fn check_pool(team: &mut Team, seed: u64, end: u64) {
-    let children =
-        |task: u64| [2 * task, 2 * task + 1].into_iter().filter(|&n| n < end && mix(n ^ seed) % 9 > 0);
+    let children = |task: u64| {
+        [2 * task, 2 * task + 1].into_iter().filter(|&n| n < end && !mix(n ^ seed).is_multiple_of(9))
+    };
     let (mut expected, mut next, mut ran) = (Vec::from_iter(4..8), 0, Vec::new());
     let first = (4..8).filter(|&task| (mix(seed) + task % 2) as usize % team.size() == team.rank());
     remote::run_pool(team, first.collect::<Vec<_>>(), |task, pool| {

@@ -5,7 +5,7 @@ use crate::bench::{Failure, output};
 use clap::{ArgAction, Args};
 use pgas::Team;
 use pgas::logp::{self, Buffers, Model, Options, Progress, ReceiveMode, SendMode};
-use pgas_runtime::support::Bytes;
+use pgas_runtime::support::{Bar, Bytes};
 use std::path::PathBuf;
 use std::time::Instant;
 

@@ -66,6 +66,15 @@ impl Npy {
         Ok(header.dtype.shape)
     }
 
+    /// Gives the error that `save` would give for a path that cannot be written, so that a long run can fail at its start.
+    /// Collective. It changes no file.
+    #[track_caller]
+    pub fn check_writable(&self, team: &mut Team) -> Result<()> {
+        announce(team, call!("Npy::check_writable(file)"), self);
+        on_first(team, || Draft::file(&self.path).map_err(cause)?.map(drop).ok_or(NOT_REGULAR.into()))
+            .map_err(|reason| file_error("save", &self.path, reason))
+    }
+
     /// Writes `array` in C order, and syncs it to the disk. Collective. The new file replaces any old one in one step, so
     /// a crash or a full disk leaves that as it was.
     ///

@@ -27,7 +27,7 @@ pub(super) fn owner_of(hash: u64, size: usize) -> usize {
 fn table_of(hash: u64) -> usize {
     // From 0 to 1, x (4 - x) / 3 goes from 0 to 1, and its slope halves.
     let x = (hash >> 40) % (1 << 16);
-    (x * ((4 << 16) - x) * (TABLES as u64 * 0x5555) >> 48) as usize % TABLES
+    ((x * ((4 << 16) - x) * (TABLES as u64 * 0x5555)) >> 48) as usize % TABLES
 }
 
 #[derive(Clone)]

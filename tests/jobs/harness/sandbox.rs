@@ -71,7 +71,7 @@ impl Sandbox {
         need.insist(self);
     }
 
-    pub(super) fn new_directory(&self) -> PathBuf {
+    pub fn new_directory(&self) -> PathBuf {
         let directory = self.directory.join(serial().to_string());
         std::fs::create_dir(&directory).unwrap();
         directory

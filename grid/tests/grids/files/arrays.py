@@ -20,7 +20,7 @@ def arrays():
     yield "cube", numbers.astype("u8")
     yield "cube", np.zeros((2, 0, 3), "u8")
     yield "tensors", (numbers / 7).astype("f4")
-    tag = [("type", "u2"), ("größe", "i2", (1,)), ("φ", "f4")]
+    tag = [("type", "u2"), ("größe", "i2", (1,)), ("λ", "f4")]
     particles = np.zeros(7, [("position", "f8", (3,)), ("tags", tag, (2,)), ("id", "u8")])
     particles["position"], particles["id"] = numbers[:, 0] / 3, numbers[:, 1, 0]
     for offset, (name, *_) in enumerate(tag):

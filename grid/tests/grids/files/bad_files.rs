@@ -84,7 +84,10 @@ fn mistakes_of_the_program_end_the_job() {
     type Mistake = fn(&mut Team, &mut Grid<u64, 2>, &Path);
     let mistakes: [(Mistake, &str); 3] = [
         (|team, grid, path| _ = Npy::new(path.join(team.rank().to_string())).save(team, grid), "Npy::save"),
-        (|team, grid, path| _ = Npy::new(path).save(&mut team.split(Some(0), 0).unwrap().unwrap(), grid), "another team"),
+        (
+            |team, grid, path| _ = Npy::new(path).save(&mut team.split(Some(0), 0).unwrap().unwrap(), grid),
+            "another team",
+        ),
         (
             |team, grid, path| {
                 let file = Npy::new(path.join("a.npy"));

@@ -59,7 +59,10 @@ fn the_last_few_are_kept_and_restored_on_any_number_of_pes() {
             alone(world, &|| fs::create_dir_all(directory.join("checkpoint-1")).unwrap());
         });
     }
-    assert_eq!(list(&directory), ["checkpoint-000003", "checkpoint-000004", "checkpoint-000005", "checkpoint-1"]);
+    assert_eq!(
+        list(&directory),
+        ["checkpoint-000003", "checkpoint-000004", "checkpoint-000005", "checkpoint-1"]
+    );
 }
 
 #[test]
@@ -121,7 +124,11 @@ fn what_cannot_be_saved_or_restored_is_an_error() {
         let result = checkpoint.load(world, "ids", &mut state.ids);
         expect_error(world, result, &["ids.npy: its checksum is"]);
         let result = checkpoints.newest(world);
-        expect_error(world, result, &["no checkpoint in it verifies", "checkpoint-000001: ids.npy: its checksum"]);
+        expect_error(
+            world,
+            result,
+            &["no checkpoint in it verifies", "checkpoint-000001: ids.npy: its checksum"],
+        );
 
         (2..=3).for_each(|step| State::save(world, &checkpoints, step).unwrap());
         let later = format!("pgas checkpoint 2\n{:08x} end\n", crc32fast::hash(b"pgas checkpoint 2\n"));
@@ -158,6 +165,9 @@ fn version_1_is_read_and_written() {
     let [ours, stored] = [&scratch.0, &stored].map(|directory| directory.join("checkpoint-000001"));
     assert_eq!(list(&ours), list(&stored));
     for file in list(&stored) {
-        assert!(fs::read(ours.join(&file)).unwrap() == fs::read(stored.join(&file)).unwrap(), "{file} differs");
+        assert!(
+            fs::read(ours.join(&file)).unwrap() == fs::read(stored.join(&file)).unwrap(),
+            "{file} differs"
+        );
     }
 }

@@ -29,7 +29,8 @@ fn save(world: &mut Team, directory: &Path, step: u32) {
 fn victim(library: &Path, directory: &Path, fault: &str, step: usize) -> Vec<String> {
     let _ = fs::remove_dir_all(directory);
     simulate(1, 0, &|world| save(world, directory, 1));
-    let (library, directory, program) = (library.display(), directory.display(), std::env::current_exe().unwrap());
+    let (library, directory, program) =
+        (library.display(), directory.display(), std::env::current_exe().unwrap());
     let settings = [
         format!("LD_PRELOAD={library}"),
         format!("FAULT_UNDER={directory}"),
@@ -50,7 +51,8 @@ fn check_survivors(directory: &Path, printed: &str) {
 
         let [mut found, old, new] = [0, 1, 2].map(|step| State::new(world, step).field);
         Npy::new(directory.join("field.npy")).load(world, &mut found).unwrap();
-        let is = [old, new].map(|expected| world.all_reduce(u8::from(found.local() == expected.local()), u8::min));
+        let is =
+            [old, new].map(|expected| world.all_reduce(u8::from(found.local() == expected.local()), u8::min));
         assert!(is[1] == 1 || (is[0] == 1 && !printed.contains("saved the file")), "{printed}");
         State::save(world, &Checkpoints::new(directory).keep(1), 3).unwrap();
     });
@@ -66,7 +68,10 @@ fn check_order(steps: &[(&str, &Path)]) {
             "write" | "resize" => unsynced.push(path),
             "sync" => unsynced.retain(|&other| other != path),
             "rename" | "create" | "mkdir" => {
-                assert!(!unsynced.iter().any(|other| other.starts_with(path)), "{unsynced:?} at {call} {path:?}");
+                assert!(
+                    !unsynced.iter().any(|other| other.starts_with(path)),
+                    "{unsynced:?} at {call} {path:?}"
+                );
                 let is_old = path.ends_with("checkpoint-000001");
                 assert!(!is_old || unsynced.is_empty(), "{unsynced:?} when the old checkpoint goes");
                 unsynced.extend(path.parent().filter(|_| !is_old));
@@ -83,7 +88,8 @@ fn no_fault_in_a_save_loses_the_previous_state() {
         return simulate(3, 0, &|world| save(world, directory.as_ref(), 2));
     }
     let scratch = Scratch::new("faults");
-    let (library, directory) = (PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("faults.so"), scratch.0.join("a"));
+    let (library, directory) =
+        (PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("faults.so"), scratch.0.join("a"));
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", &format!("{HERE}/faults.c"), "-ldl", "-o"]).arg(&library);
     assert!(compiler.status().unwrap().success());
@@ -91,10 +97,14 @@ fn no_fault_in_a_save_loses_the_previous_state() {
         let words = victim(&library, &directory, fault, step);
         let output = Command::new("timeout").arg("60").args(words).output().unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
-        let ended_so = if fault == "kill" { output.status.signal() == Some(9) } else { output.status.success() };
+        let ended_so =
+            if fault == "kill" { output.status.signal() == Some(9) } else { output.status.success() };
         assert!(ended_so, "{fault} at {step}: {}\n{printed}{}", output.status, output.stderr.escape_ascii());
         if fault == "full" {
-            assert!(list(&directory).iter().all(|name| !name.starts_with('.')), "a draft is left:\n{printed}");
+            assert!(
+                list(&directory).iter().all(|name| !name.starts_with('.')),
+                "a draft is left:\n{printed}"
+            );
         }
         check_survivors(&directory, &printed);
         printed
@@ -114,7 +124,8 @@ fn no_fault_in_a_save_loses_the_previous_state() {
 
     let words = victim(&library, &directory, "slow", 0);
     let spawn = ["-c", "import pty, sys; pty.spawn(sys.argv[1:], stdin_read=lambda _: b'')"];
-    let words: Vec<_> = spawn.into_iter().chain(words.iter().map(String::as_str)).map(AsRef::as_ref).collect();
+    let words: Vec<_> =
+        spawn.into_iter().chain(words.iter().map(String::as_str)).map(AsRef::as_ref).collect();
     let shown = python(&words);
     assert!(shown.contains("#] 100%  saving field.npy, 368 B"), "a terminal shows no progress:\n{shown}");
 }

@@ -14,9 +14,9 @@ use std::process::Command;
 struct Tag {
     r#type: u16,
     größe: [i16; 1],
-    φ: f32,
+    λ: f32,
 }
-record!(Tag { r#type, größe, φ });
+record!(Tag { r#type, größe, λ });
 
 #[derive(Clone, Copy, Pod)]
 #[repr(C)]

@@ -35,13 +35,23 @@ fn indices(shape: &[usize], fortran: bool) -> Vec<Vec<usize>> {
 }
 
 /// The file must hold `item` of each index. Then it is replaced by one in Fortran's order, whose `descr` is big-endian.
-fn check_and_reverse(team: &mut Team, path: &Path, descr: &str, shape: &[usize], item: &dyn Fn(&[usize]) -> Vec<u8>) {
+fn check_and_reverse(
+    team: &mut Team,
+    path: &Path,
+    descr: &str,
+    shape: &[usize],
+    item: &dyn Fn(&[usize]) -> Vec<u8>,
+) {
     alone(team, &|| {
-        let (file, expected) = (fs::read(path).unwrap(), indices(shape, false).iter().flat_map(|at| item(at)).collect::<Vec<_>>());
+        let (file, expected) = (
+            fs::read(path).unwrap(),
+            indices(shape, false).iter().flat_map(|at| item(at)).collect::<Vec<_>>(),
+        );
         assert!(file[10 + file[8] as usize..] == expected, "the data of shape {shape:?} differs");
         let data: Vec<u8> = indices(shape, true).iter().flat_map(|at| item(at).into_iter().rev()).collect();
         let shape: String = shape.iter().map(|len| format!("{len},")).collect();
-        fs::write(path, npy(&format!("{{'descr':'{descr}','fortran_order':True,'shape':({shape})}}"), &data)).unwrap();
+        fs::write(path, npy(&format!("{{'descr':'{descr}','fortran_order':True,'shape':({shape})}}"), &data))
+            .unwrap();
     });
 }
 
@@ -75,7 +85,9 @@ fn shared_arrays(team: &mut Team, rng: &mut Rng, path: &Path) {
     let lens: Vec<usize> = (0..team.size()).map(|_| rng.below(3) * rng.below(40)).collect();
     let parts = team.alloc_parts::<[u8; 3]>(lens[team.rank()]).unwrap().layout();
     let (block, owner) = (Dist::BlockCyclic(1 + rng.below(30)), Dist::On(rng.below(team.size())));
-    for (turn, dist) in [parts.dist(), Dist::Blocked, Dist::Cyclic, block, owner, parts.dist()].into_iter().enumerate() {
+    for (turn, dist) in
+        [parts.dist(), Dist::Blocked, Dist::Cyclic, block, owner, parts.dist()].into_iter().enumerate()
+    {
         let mut array = team.alloc::<[u8; 3]>(parts.len(), dist).unwrap();
         let expected: Vec<_> = array.layout().owned().map(|(index, _)| odd(index as u64 * 1000)).collect();
         let file = random_requests(rng, path);
@@ -96,8 +108,9 @@ fn shared_arrays(team: &mut Team, rng: &mut Rng, path: &Path) {
 /// A cyclic axis too long for one intersection, and messages long enough for a rendezvous.
 pub fn long_axes(team: &mut Team, path: &Path) {
     let (shape, file) = ([2, 70_001], Npy::new(path).request_size(1 << 19));
-    let mut grids = [[Split::Whole, Split::Cyclic(1)], [Split::Blocks, Split::Whole], [Split::Whole, Split::Cyclic(2)]]
-        .map(|splits| Grid::<u64, 2>::new(team, &Layout::new(team, shape, splits)).unwrap());
+    let mut grids =
+        [[Split::Whole, Split::Cyclic(1)], [Split::Blocks, Split::Whole], [Split::Whole, Split::Cyclic(2)]]
+            .map(|splits| Grid::<u64, 2>::new(team, &Layout::new(team, shape, splits)).unwrap());
     grids[0].fill_with(|[i, j]| (i * shape[1] + j) as u64);
     for next in 1..3 {
         file.save(team, &grids[next - 1]).unwrap();
@@ -105,5 +118,7 @@ pub fn long_axes(team: &mut Team, path: &Path) {
         alone(team, &|| assert!(fs::read(path).unwrap()[128..].iter().copied().eq(expected.clone())));
         file.load(team, &mut grids[next]).unwrap();
     }
-    assert!(grids[2].indices().zip(grids[2].local()).all(|([i, j], &cell)| cell == (i * shape[1] + j) as u64));
+    assert!(
+        grids[2].indices().zip(grids[2].local()).all(|([i, j], &cell)| cell == (i * shape[1] + j) as u64)
+    );
 }

@@ -142,8 +142,8 @@ impl FabricEndpoint {
 
     /// Posts the receives, the confirming reads and the staged pieces for which there is room.
     fn post_waiting(&mut self) -> Result<()> {
-        // SAFETY: an unposted slot is idle.
         while let Some(&slot) = self.unposted.last()
+            // SAFETY: an unposted slot is idle.
             && unsafe { self.calls.receive(slot) }?
         {
             self.unposted.pop();
