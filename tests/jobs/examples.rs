@@ -27,7 +27,11 @@ pub fn tests(suite: &mut Suite) {
         let test = |pes, nodes| {
             let name = name.clone();
             move |sandbox: &Sandbox| {
-                let arguments = SMALL.iter().find(|small| small.0 == name).map_or(&[][..], |small| small.1);
+                let output = sandbox.new_directory().join("out.npy").display().to_string();
+                let arguments = match SMALL.iter().find(|small| small.0 == name) {
+                    _ if name == "heat" => &[crate::heat::INPUT, &output, "10"],
+                    small => small.map_or(&[][..], |small| small.1),
+                };
                 sandbox
                     .job(PgasRun, pes)
                     .nodes(nodes)
