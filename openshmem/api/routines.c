@@ -33,6 +33,15 @@ static inline uint64_t bits_of(const void *value, size_t size) {
 #define RETURN(type, call) uint64_t bits = call; type old; memcpy(&old, &bits, sizeof old); return old
 
 #pragma GCC visibility push(hidden)
+/* While a tool listens, each entry point first says where it was called from. Its arguments wait in memory meanwhile,
+ * or the compiler would save registers for them on the usual path too. */
+bool pgas_shmem_wants_callers;
+__attribute__((cold)) void pgas_shmem_called_from(uint32_t name, void *address);
+#define ENTER(name, save, restore) \
+    if (__builtin_expect(pgas_shmem_wants_callers, 0)) { save pgas_shmem_called_from(name, __builtin_return_address(0)); restore }
+#define SAVE(argument) __typeof__(argument) volatile saved_##argument = argument;
+#define RESTORE(argument) argument = saved_##argument;
+
 void pgas_shmem_load(void);
 void pgas_shmem_unload(void);
 int pgas_shmem_init(R, int level, int *provided);

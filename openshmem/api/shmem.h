@@ -95,6 +95,13 @@ typedef struct {
 #define PGAS_SHMEM_EXTENSION
 #endif
 
+/* A wrapper is inlined without optimisation too, so that tools see the line that calls it. */
+#if defined __GNUC__ && !defined __OPTIMIZE__
+#define PGAS_SHMEM_INLINE inline __attribute__((__always_inline__))
+#else
+#define PGAS_SHMEM_INLINE inline
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -109,9 +116,9 @@ extern "C++" {
    their arguments lead to these overloads, so that each typed name by itself still stands for one function. */
 @COMPLEX@
 /* The generic forms, as overloads. */
-inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }
-inline void shmem_signal_set(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_set(ctx, sig_addr, signal, pe); }
-inline void shmem_signal_add(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_add(ctx, sig_addr, signal, pe); }
+PGAS_SHMEM_INLINE int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }
+PGAS_SHMEM_INLINE void shmem_signal_set(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_set(ctx, sig_addr, signal, pe); }
+PGAS_SHMEM_INLINE void shmem_signal_add(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signal, int pe) { shmem_ctx_signal_add(ctx, sig_addr, signal, pe); }
 @OVERLOADS@}
 
 #elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L

@@ -8,7 +8,7 @@ use crate::library::{
 };
 use crate::mutex::lock;
 use crate::objects::{Context, Teams};
-use crate::routine::Routine;
+use crate::routine::{Routine, report_callers};
 use pgas::Collectives;
 use pgas_runtime::call;
 use pgas_runtime::raw::{self, Job};
@@ -50,6 +50,9 @@ fn start() -> Option<&'static Library> {
     let environment = Environment::read(job.heap_cap()).unwrap_or_else(|mistake| job.end(1, &mistake));
     let shared = world.split_by_node().unwrap_or_else(|error| job.end(1, &error.to_string()));
     environment.report(&world, &shared);
+    if job.wants_callers() {
+        report_callers();
+    }
     Some(install(Library {
         job,
         rank: world.rank(),

@@ -1,8 +1,9 @@
 //! What an entry point says of itself, and the status that it returns.
 
-use pgas_runtime::raw::Completion;
+use pgas_runtime::raw::{Completion, called_from};
 use std::ffi::c_int;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// One routine of the C API, in one register.
 #[derive(Clone, Copy)]
@@ -57,6 +58,19 @@ pub fn name_of(name: u64) -> &'static str {
         let start = (&raw const pgas_shmem_names).add(name as usize >> 8);
         str::from_utf8_unchecked(std::slice::from_raw_parts(start, name as usize & 0xff))
     }
+}
+
+/// Has every entry point say from now on where it was called from.
+pub fn report_callers() {
+    unsafe extern "C" {
+        safe static pgas_shmem_wants_callers: AtomicBool;
+    }
+    pgas_shmem_wants_callers.store(true, Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pgas_shmem_called_from(name: u32, address: usize) {
+    called_from(name_of(name.into()), address);
 }
 
 /// What a routine returns: 0 for success.

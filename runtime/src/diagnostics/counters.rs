@@ -1,7 +1,7 @@
 //! Counting operations.
 
 use crate::local::Local;
-use crate::observe::{Action, Observed, Observer};
+use crate::observe::{Action, Event, Observed, Observer};
 use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::{Handle, Runtime, Team};
@@ -91,7 +91,12 @@ impl Counter {
     pub(crate) fn new(pe: &Arc<Runtime>) -> Self {
         let stats = Arc::new(Mutex::new(Stats::default()));
         let counted = stats.clone();
-        let observer: Observer = Arc::new(move |pe, operation| counted.lock().add(operation, pe));
+        let observer: Observer = Arc::new(move |pe, event| {
+            #[allow(irrefutable_let_patterns)]
+            if let Event::Operation(operation) = event {
+                counted.lock().add(operation, pe);
+            }
+        });
         pe.change_observers(|all| all.push(observer.clone()));
         Self { pe: pe.clone(), stats, observer }
     }

@@ -3,7 +3,7 @@
 //! A thread's tests that fail in a row are a *series*, which is judged a few times a second. It counts as a wait for as
 //! long as the thread uses next to no CPU time outside the tests, and the PE calls no collective and writes nothing.
 
-use crate::observe::Observer;
+use crate::observe::{Event, Observer};
 use crate::team::Runtime;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -72,8 +72,9 @@ impl Series {
     /// What the failing `test` writes itself, as a try for a lock does, does not count.
     pub fn watch_writes(&self, pe: &Weak<Runtime>, test: &'static str) -> WriteWatch {
         let has_written = self.has_written.clone();
-        let observer: Observer = Arc::new(move |_, operation| {
-            has_written.fetch_or(operation.writes && operation.site.call != test, Relaxed);
+        let observer: Observer = Arc::new(move |_, event| {
+            let writes = matches!(event, Event::Operation(done) if done.writes && done.site.call != test);
+            has_written.fetch_or(writes, Relaxed);
         });
         pe.upgrade().inspect(|pe| pe.change_observers(|all| all.push(observer.clone())));
         WriteWatch(pe.clone(), observer)

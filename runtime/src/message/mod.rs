@@ -27,6 +27,7 @@ pub(crate) use stream::{MAX_BODY, Peer};
 
 use crate::local::{Local, layer_above};
 use crate::memory::racy::Source;
+use crate::observe::{Event, Observers};
 use std::borrow::Cow;
 use std::fs::File;
 use std::sync::OnceLock;
@@ -72,6 +73,7 @@ pub(crate) struct Messenger {
     handlers: [OnceLock<Callback>; HANDLERS],
     inbox: node::Inbox,
     pub channels: channels::Channels,
+    pub observers: Observers,
     /// If the job spans nodes: for each PE of this node, the eventfd that ends its sleep on the network's descriptor.
     eventfds: Vec<File>,
 }
@@ -80,13 +82,21 @@ layer_above!(Messenger, local: Local);
 
 impl Messenger {
     pub fn new(local: Local, net: Option<Net>, eventfds: Vec<File>) -> Self {
-        let (handlers, inbox, channels) = Default::default();
-        let this = Self { net, local, handlers, inbox, channels, eventfds };
+        let (handlers, inbox, channels, observers) = Default::default();
+        let this = Self { net, local, handlers, inbox, channels, observers, eventfds };
         this.register(Handler::Name, |this, message| this.on_endpoint(message, Streams::learn_name));
         this.register(Handler::Replies, |this, message| this.on_endpoint(message, Streams::take_replies));
         this.register(Handler::Channel, |this, message| this.channels.file(message, true));
         this.register(Handler::Credit, |this, message| this.channels.file(message, false));
         this
+    }
+
+    /// Tells whoever listens of an event.
+    #[inline(always)]
+    pub fn tell(&self, event: impl FnOnce() -> Event) {
+        if self.observers.any() {
+            self.observers.tell(self, &event());
+        }
     }
 
     /// Each id gets its handler once, before anything is polled.

@@ -8,6 +8,8 @@ pub(crate) mod environment;
 pub(crate) mod forwarding;
 pub(crate) mod identity;
 pub(crate) mod library;
+#[allow(dead_code)]
+pub(crate) mod lines;
 pub(crate) mod numa;
 pub(crate) mod process;
 pub(crate) mod signals;

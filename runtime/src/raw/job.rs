@@ -102,6 +102,11 @@ impl Job {
         &self.space
     }
 
+    /// Whether a tool wants every routine to say where it was [called from](super::called_from).
+    pub fn wants_callers(&self) -> bool {
+        self.pe.observers.any_attached()
+    }
+
     /// Whether some PEs are on another node.
     #[inline]
     pub fn spans_nodes(&self) -> bool {

@@ -14,6 +14,7 @@ mod stream;
 
 pub use crate::memory::blocks::Blocks;
 pub use crate::rma::lock::{Overwritten, QueueLock};
+pub use crate::site::called_from;
 pub use globals::guard_forks;
 pub use job::Job;
 pub use space::{Allocation, Space, Windows};

@@ -21,7 +21,7 @@ use crate::memory::atomic::{Atomic, Kind};
 use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
 use crate::message::Handler;
-use crate::observe::{Action, Observed, Observer, Observers};
+use crate::observe::{Action, Event, Observed, Observer};
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
 use crate::transport::{Operation, word};
@@ -31,7 +31,6 @@ pub(crate) struct Rma {
     progress: Progress,
     pub copier: copy::Copier,
     inline: inline::Switch,
-    pub observers: Observers,
 }
 
 layer_above!(Rma, progress: Progress);
@@ -39,7 +38,7 @@ layer_above!(Rma, progress: Progress);
 impl Rma {
     pub fn new(progress: Progress, copier: copy::Copier) -> Self {
         progress.register(Handler::Rma, records::apply);
-        Self { progress, copier, inline: Default::default(), observers: Default::default() }
+        Self { progress, copier, inline: Default::default() }
     }
 
     /// Repeats `ready` until it gives something, and meanwhile helps with the node's large copies.
@@ -54,6 +53,13 @@ impl Rma {
         self.net.as_ref().is_none_or(|net| net.traits.cpu_atomics)
     }
 
+    /// Has `observer` told of everything for the rest of the job.
+    #[allow(dead_code)]
+    pub fn attach(&self, observer: Observer) {
+        self.observers.attach(observer);
+        self.refresh_tables();
+    }
+
     pub fn change_observers(&self, change: impl FnOnce(&mut Vec<Observer>)) {
         self.observers.change(change);
         self.refresh_tables();
@@ -62,7 +68,7 @@ impl Rma {
     /// Tells whoever listens of an operation. Every call here does, so only a caller of `nearby` needs this.
     #[inline(always)]
     pub fn observe(&self, site: Site, at: Place, operation: Operation<'_>) {
-        if self.observers.any() {
+        self.tell(|| {
             let action = match operation {
                 Operation::Write(_) => Action::Put,
                 Operation::Read(_) => Action::Get,
@@ -70,8 +76,8 @@ impl Rma {
                 Operation::Accumulate(..) => Action::Accumulate,
             };
             let (writes, range) = (operation.writes(), at.offset..at.offset + operation.len());
-            self.observers.tell(self, Observed { site, action, writes, pe: at.pe, range });
-        }
+            Event::Operation(Observed { site, action, writes, pe: at.pe, range })
+        });
     }
 
     /// The `len` bytes at `at`, if they are on this node. Unless it says that it `writes`, the caller only reads them.

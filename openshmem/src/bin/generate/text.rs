@@ -90,10 +90,14 @@ pub fn overloads(routines: &[Routine]) -> String {
             let arguments: Vec<&str> = routine.each_parameter().map(|(_, name)| name).collect();
             let (marks, signature, arguments) =
                 (routine.marks(), routine.signature(name), arguments.join(", "));
-            text += &format!("{marks}inline {signature} {{ return {}({arguments}); }}\n", routine.name);
+            text += &format!(
+                "{marks}PGAS_SHMEM_INLINE {signature} {{ return {}({arguments}); }}\n",
+                routine.name
+            );
             if let Some(complex) = routine.std_complex() {
                 let signature = signature.replace(routine.element.c, &complex);
-                text += &format!("inline {signature} {{ return {}({arguments}); }}\n", routine.name);
+                text +=
+                    &format!("PGAS_SHMEM_INLINE {signature} {{ return {}({arguments}); }}\n", routine.name);
             }
         }
     }
@@ -114,7 +118,7 @@ pub fn complex_overloads(routines: &[Routine], prefix: &str) -> String {
         };
         let arguments = routine.each_parameter().map(convert).collect::<Vec<_>>().join(", ");
         Some(format!(
-            "{}template <typename T> {signature} {{ return ::{name}({arguments}); }}\n",
+            "{}template <typename T> PGAS_SHMEM_INLINE {signature} {{ return ::{name}({arguments}); }}\n",
             routine.marks()
         ))
     };
@@ -134,7 +138,10 @@ pub fn definitions(routines: &[Routine]) -> String {
         let facts = format!("ROUTINE({place:#x}, {}, {}, {deferred}, ", element.size(), element.number);
         let (signature, body) =
             (routine.signature(&format!("p{name}")), routine.body.replace("ROUTINE(", &facts));
-        text += &format!("{signature} {{\n{body}}}\n");
+        let arguments = || routine.each_parameter().filter(|(kind, _)| !kind.is_empty());
+        let [save, restore]: [String; 2] =
+            ["SAVE", "RESTORE"].map(|step| arguments().map(|(_, name)| format!("{step}({name})")).collect());
+        text += &format!("{signature} {{\n    ENTER({place:#x}, {save}, {restore})\n{body}}}\n");
         text += &format!("{} __attribute__((weak, alias(\"p{name}\")));\n\n", routine.signature(name));
         offset += name.len();
     }
