@@ -216,7 +216,8 @@ impl StallMonitor {
         let longest = |only_new: bool| {
             let waits =
                 stalls.waits.values().filter(|wait| !(only_new && wait.reported) && wait.is_waiting());
-            waits.map(|wait| wait.since.elapsed().saturating_sub(head_start)).max().unwrap_or_default()
+            // A polling loop may have ended since it was last seen.
+            waits.map(|wait| (wait.seen - wait.since).saturating_sub(head_start)).max().unwrap_or_default()
         };
         let fatal = pe.settings.timeout.is_some_and(|timeout| longest(false) >= timeout);
         let just_asked = stalls.asked.is_some_and(|asked| asked.elapsed() < ANSWER_TIME);

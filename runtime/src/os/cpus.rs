@@ -61,12 +61,16 @@ impl Cores {
             self.0.iter().map(|group| group.iter().flatten().map(|&cpu| vec![cpu]).collect()).collect();
         let count = |groups: &[Vec<Core>]| groups.iter().map(Vec::len).sum::<usize>();
         let groups = [&self.0, &threads].into_iter().find(|groups| count(groups) >= pes)?;
-        let first_pe = |group: usize| (pes * count(&groups[..group])).div_ceil(count(groups));
-        Some(
-            (0..groups.len())
-                .flat_map(|group| evenly(&groups[group], first_pe(group + 1) - first_pe(group)))
-                .collect(),
-        )
+        let mut shares = vec![0; groups.len()];
+        for _ in 0..pes {
+            // Each goes where it leaves a PE the most.
+            let most = |&a: &usize, &b: &usize| {
+                (groups[b].len() * (shares[a] + 1)).cmp(&(groups[a].len() * (shares[b] + 1)))
+            };
+            let group = (0..groups.len()).min_by(most)?;
+            shares[group] += 1;
+        }
+        Some(groups.iter().zip(shares).flat_map(|(group, pes)| evenly(group, pes)).collect())
     }
 }
 

@@ -19,11 +19,13 @@ impl Nodes {
     pub(super) fn from_lists(lists: impl Iterator<Item = (usize, String)>) -> Self {
         let range = |text: &str| {
             let (first, last) = text.split_once('-').unwrap_or((text, text));
-            Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+            Some(first.parse::<usize>().ok()?..last.parse::<usize>().ok()? + 1)
         };
         let mut nodes = BTreeMap::new();
         for (node, list) in lists {
-            nodes.extend(list.trim().split(',').filter_map(range).flatten().map(|cpu| (cpu, node)));
+            for cpus in list.trim().split(',').filter_map(range) {
+                nodes.extend(cpus.map(|cpu| (cpu, node)));
+            }
         }
         Self(nodes)
     }
