@@ -68,7 +68,7 @@ impl Sequences {
             }
         }
         match bases {
-            Some(_) if self.is_fastq => Err(self.lines.error("the last record is cut short")),
+            Some(_) if self.is_fastq => Err(self.lines.error("this record is cut short")),
             _ => Ok(()),
         }
     }

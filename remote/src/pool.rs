@@ -4,6 +4,9 @@
 //! members at random, one after the other. If they have nothing, it asks its *lifelines*, the members at distances 1, 2,
 //! 4 and so on, and sleeps. A lifeline remembers the request until it has tasks to spare. So an idle member sends
 //! nothing, and the pool ends as any scope does.
+//!
+//! A task may be long. So the members that start with none ask before any task runs, and a thief passes a part of what it
+//! gets on to those who wait for it before it runs the rest.
 
 use crate::codec::{Reader, Undecodable, Value};
 use crate::record::Site;
@@ -63,6 +66,7 @@ pub fn run_pool<T: Value>(
         run,
         team: team.handle(),
         at: Location::caller(),
+        has_started: false,
         slice: 1,
         thieves: Vec::new(),
         asked: Vec::new(),
@@ -70,7 +74,11 @@ pub fn run_pool<T: Value>(
         thefts_left: 0,
         requests: 0,
     };
-    serve_as(team, call!(<T> "remote::run_pool::<{T}>(..)"), Route::Auto, &mut worker, Worker::work);
+    serve_as(team, call!(<T> "remote::run_pool::<{T}>(..)"), Route::Auto, &mut worker, |all| {
+        all.local(|worker| worker.steal(all));
+        all.quiesce();
+        all.local(|worker| worker.has_started = true);
+    });
 }
 
 /// Takes the tasks that a task makes, in [`run_pool`]. No call on it is collective.
@@ -112,6 +120,8 @@ struct Worker<T, F> {
     run: F,
     team: Handle,
     at: &'static Location<'static>,
+    /// Whether the first tasks have been shared out.
+    has_started: bool,
     /// How many tasks the next slice runs.
     slice: u32,
     /// The members whose lifeline this is and who wait for tasks, and the lifelines that this one waits for.
@@ -139,6 +149,10 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Worker<T, F> {
         // It shrinks at once and grows slowly, since a slice that is too long keeps thieves waiting.
         let fitting = u128::from(self.slice) * wanted.as_nanos() / time.as_nanos().max(1);
         self.slice = fitting.clamp(1, LONGEST_SLICE.min(2 * self.slice).into()) as u32;
+        self.share_with_thieves(all);
+    }
+
+    fn share_with_thieves(&mut self, all: &Calls<'_, Self>) {
         while self.pool.0.len() > 1
             && let Some(thief) = self.thieves.pop()
         {
@@ -162,7 +176,7 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Worker<T, F> {
     /// Takes the next step in looking for tasks.
     fn steal(&mut self, all: &Calls<'_, Self>) {
         let (rank, size) = (all.rank(), all.size());
-        if self.is_asking || self.has_work() {
+        if self.is_asking || !self.pool.0.is_empty() {
             return;
         }
         // On a team of up to three, every other member is a lifeline.
@@ -203,6 +217,7 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Handlers for Worker<T, F> {
                         true => self.asked.retain(|&lifeline| lifeline != caller),
                         false => self.is_asking = false,
                     }
+                    self.share_with_thieves(all);
                     self.steal(all);
                 }
             }
@@ -211,7 +226,7 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Handlers for Worker<T, F> {
     }
 
     fn has_work(&self) -> bool {
-        !self.pool.0.is_empty()
+        self.has_started && !self.pool.0.is_empty()
     }
 
     fn work(all: &Calls<'_, Self>) {

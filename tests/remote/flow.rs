@@ -7,6 +7,7 @@ use pgas::sparse::Route;
 use pgas_runtime::sim::{Network, Sim};
 use pgas_runtime::support::{compute_until, now, wait_for_time};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
 use std::time::Duration;
 
 struct Relay<'a> {
@@ -103,4 +104,89 @@ fn idle_thieves_send_nothing_and_are_woken_for_new_tasks() {
     };
     let (short, long) = (run(10), run(2000));
     assert!(long < short + 200, "{short} messages with a short chain, and {long} with a long one");
+}
+
+#[test]
+fn long_tasks_are_shared_out_before_any_runs() {
+    for (pes, per_node) in [(2, 2), (3, 1), (8, 4)] {
+        let counts = Sim::new(pes, per_node, 0).run(|world, _| {
+            let (team, mut count) = (world.handle(), 0);
+            remote::run_pool(world, 0..if team.rank() == 0 { 2 * pes } else { 0 }, |_, _| {
+                count += 1;
+                compute_until(&team, now(&team) + Duration::from_millis(100));
+            });
+            count
+        });
+        assert_eq!(counts.unwrap(), vec![2; pes]);
+    }
+}
+
+#[derive(Default)]
+struct Worker {
+    has_stopped: bool,
+}
+
+#[pgas::service]
+impl Worker {
+    fn work(&self, all: &Calls<Self>) {
+        if !self.has_stopped {
+            all.on(all.rank()).work();
+        }
+    }
+
+    fn stop(&mut self) {
+        self.has_stopped = true;
+    }
+
+    fn stop_all(&self, all: &Calls<Self>) {
+        all.on_all().stop();
+    }
+}
+
+/// A call that nobody flushes has to get through, whatever the members on its way are doing. Otherwise this never ends.
+#[pgas::test(pes = 4, on = mixed)]
+fn no_call_is_held_up_for_ever(world: &mut Team) {
+    for route in [Route::Direct, Route::TwoHops] {
+        // The relays only poll.
+        serve_by(world, route, &mut Worker::default(), |all| match all.rank() {
+            0 => all.on_all().stop(),
+            _ => {
+                while !all.local(|worker| worker.has_stopped) {
+                    all.poll();
+                    std::thread::yield_now();
+                }
+            }
+        });
+        // Each member has a call of its own to run at all times.
+        serve_by(world, route, &mut Worker::default(), |all| {
+            all.on(all.rank()).work();
+            if all.rank() == 0 {
+                all.on(3).stop_all();
+            }
+            all.wait_until(|worker| worker.has_stopped);
+        });
+    }
+}
+
+struct Bell(mpsc::Sender<()>);
+
+#[pgas::service]
+impl Bell {
+    fn ring(&self, all: &Calls<Self>) {
+        self.0.send(()).unwrap();
+        if all.caller() == 0 {
+            all.on(3 - all.rank()).ring();
+        }
+    }
+}
+
+#[pgas::test(pes = 3, on = mixed)]
+fn a_member_whose_threads_wait_sends_what_its_handlers_call(world: &mut Team) {
+    let (bell, rung) = mpsc::channel();
+    remote::serve(world, &mut Bell(bell), |all| match all.rank() {
+        0 => (1..3).for_each(|rank| all.on(rank).ring()),
+        _ => {
+            all.with_sender(move |_| (0..2).for_each(|_| rung.recv_timeout(Duration::from_secs(30)).unwrap()))
+        }
+    });
 }

@@ -71,7 +71,7 @@ fn every_way_to_write_the_reads_gives_the_same_counts() {
 fn a_damaged_file_is_refused_with_its_line() {
     for (text, reason) in [
         ("ACGT\n", "damaged:1: expected a record"),
-        ("@a\nAC\n+\nII\n@b\nAC\n+\nII\n@c\nACGT\n+\nII\n", "damaged:12: the last record is cut short"),
+        ("@a\nAC\n+\nII\n@b\nAC\n+\nII\n@c\nACGT\n+\nII\n", "damaged:12: this record is cut short"),
         ("@a\nAC\n+\nIII\n", "damaged:4: this record's qualities are not as many as its bases"),
         ("@a\nAC\n@b\nAC\n+\nII\n", "damaged:3: expected bases"),
     ] {

@@ -84,8 +84,9 @@ fn errors_name_the_file_and_the_line() {
     let error = |bytes: &[u8]| read(&save("bad", bytes), 3, "").unwrap_err().to_string();
     assert!(error(b"one\ntwo\nthree\nfour\nf\xfcnf\n").contains("remote-bad:5: this line is not UTF-8"));
     assert!(error(b"\xfd7zXZ\0..").contains("remote-bad: it is compressed with xz"));
+    assert!(error(b"BZh11AY&SY..").contains("remote-bad: it is compressed with bzip2"));
     assert!(error(b"a\0b\0").contains("it is not text"));
-    assert!(error(&gzip(b"some text\n")[..20]).contains("remote-bad: "));
+    assert!(error(&gzip(b"some text\n")[..20]).contains("remote-bad: this gzip file is cut short"));
     let missing =
         Sim::new(3, 3, 0).run(|world, _| TextFile::open(world, "no-such-file").unwrap_err()).unwrap();
     assert!(

@@ -43,6 +43,8 @@ pub(super) struct Channels<B> {
     /// By stage, the batches that this member has sent to itself and not handled, and a bit for each that has any.
     own: [VecDeque<Closed<B>>; STAGES],
     pub own_stages: u32,
+    /// Whether the latest batch that it took was one of those.
+    took_own: bool,
     /// Batches that are free, with stale contents.
     spare: Vec<B>,
     scratch: Vec<u8>,
@@ -50,8 +52,8 @@ pub(super) struct Channels<B> {
 
 impl<B: Payload> Channels<B> {
     pub fn new(grid: Grid) -> Self {
-        let (holds, sent, taken, own, own_stages, spare, scratch) = Default::default();
-        Self { grid, holds, sent, taken, own, own_stages, spare, scratch }
+        let (holds, sent, taken, own, own_stages, took_own, spare, scratch) = Default::default();
+        Self { grid, holds, sent, taken, own, own_stages, took_own, spare, scratch }
     }
 
     /// A batch with any contents.
@@ -95,16 +97,26 @@ impl<B: Payload> Channels<B> {
         None
     }
 
-    /// The next batch of one of `stages`, which has a bit for each. This member's own are few, and come first. A message
-    /// about holds comes as an arrival with nothing in it.
+    /// The next batch of one of `stages`, which has a bit for each. This member's own take turns with the others', or a
+    /// handler that keeps calling itself would shut those out.
     #[inline]
     pub fn take(&mut self, comm: &Communicator, stages: u32) -> Option<Arrival<B>> {
-        if let Some(stage) = (self.own_stages & stages).checked_ilog2() {
-            let own = &mut self.own[stage as usize];
-            let closed = own.pop_front()?;
-            self.own_stages &= !(u32::from(own.is_empty()) << stage);
-            return Some(Arrival { stage: stage as usize, peer: self.grid.rank, closed });
+        let own_stage = (self.own_stages & stages).checked_ilog2();
+        if (std::mem::take(&mut self.took_own) || own_stage.is_none())
+            && let Some(arrival) = self.take_message(comm, stages)
+        {
+            return Some(arrival);
         }
+        let stage = own_stage? as usize;
+        let closed = self.own[stage].pop_front()?;
+        self.own_stages &= !(u32::from(self.own[stage].is_empty()) << stage);
+        self.took_own = true;
+        Some(Arrival { stage, peer: self.grid.rank, closed })
+    }
+
+    /// A message about holds comes as an arrival with nothing in it.
+    #[inline]
+    fn take_message(&mut self, comm: &Communicator, stages: u32) -> Option<Arrival<B>> {
         if !comm.may_have_messages() {
             return None;
         }

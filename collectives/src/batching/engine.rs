@@ -115,10 +115,12 @@ pub trait Engine<'a> {
         }));
     }
 
-    /// Sends the body's batches as urgent ones. That of a lane with a backlog goes on filling, and follows in a later step.
+    /// Sends the batches of generation 0 as urgent ones, also those that it relays. That of a lane with a backlog goes on
+    /// filling, and follows in a later step.
     #[inline]
     fn flush(&mut self) {
-        self.queues().flushing |= 1;
+        let hops = self.queues().grid.hops;
+        self.queues().flushing |= (1 << hops) - 1;
         send(self);
     }
 

@@ -1,7 +1,8 @@
 //! Letting other threads send.
 //!
 //! Only the thread that runs the collective may handle what comes, and no member gets room unless it does. So that thread
-//! serves for as long as the others work, and they hand it what they want sent, through a short queue.
+//! serves for as long as the others work, and they hand it what they want sent, through a short queue. When that is
+//! empty it sends partly full batches, since the threads may be waiting for what comes of them.
 
 use super::engine::Engine;
 use std::marker::PhantomData;
@@ -58,7 +59,7 @@ pub fn serve_threads<'a, E: Engine<'a>, M: Send, R: Send>(
         let next = |engine: &mut E| loop {
             match fed.try_recv() {
                 Ok(message) => return Some(message),
-                Err(_) if engine.step() => {}
+                Err(_) if engine.step_when_idle() => {}
                 Err(_) => return None,
             }
         };

@@ -58,6 +58,13 @@ pub(super) async fn send_each(comm: &Communicator, messages: &[Message<'_>]) {
     for message in messages {
         bytes.clear();
         Notice::of(comm, message, INLINE).write(&mut bytes);
-        until(|| comm.try_send_any(message.target, NOTICE, Source::new(&bytes))).await;
+        until(|| {
+            let sent = comm.try_send_any(message.target, NOTICE, Source::new(&bytes));
+            if sent.is_none() {
+                comm.file_messages();
+            }
+            sent
+        })
+        .await;
     }
 }

@@ -8,9 +8,6 @@ use std::path::Path;
 /// How much of the text is looked at when it is opened.
 const HEAD: usize = 64 << 10;
 
-const UNREAD_FORMATS: [(&[u8], &str); 4] =
-    [(b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"PK\x03\x04", "zip"), (b"BZh91AY&SY", "bzip2")];
-
 pub(super) type Stream = Box<dyn Read + Send>;
 
 pub(super) struct Source {
@@ -34,16 +31,27 @@ fn peek(stream: &mut Stream) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
+/// The name of the format, if the file is compressed in one that cannot be read.
+fn other_compression(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some("xz"),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some("zstd"),
+        [b'P', b'K', 3, 4, ..] => Some("zip"),
+        [b'B', b'Z', b'h', b'1'..=b'9', block @ ..] if block.starts_with(b"1AY&SY") => Some("bzip2"),
+        _ => None,
+    }
+}
+
 pub(super) fn open(path: &Path) -> io::Result<Source> {
     let file = File::open(path)?;
     let mut len = Some(file.metadata()?).filter(|it| it.is_file() && it.len() > 0).map(|it| it.len());
     let mut text: Stream = Box::new(file);
     let mut head = peek(&mut text)?;
     if head.starts_with(b"\x1f\x8b") {
-        (text, len) = (Box::new(MultiGzDecoder::new(text)), None);
+        (text, len) = (Box::new(Gzip(MultiGzDecoder::new(text))), None);
         head = peek(&mut text)?;
     }
-    if let Some((_, format)) = UNREAD_FORMATS.iter().find(|format| head.starts_with(format.0)) {
+    if let Some(format) = other_compression(&head) {
         return Err(invalid(format!("it is compressed with {format}. Unpack it, or use gzip")));
     }
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = head[..] {
@@ -56,6 +64,18 @@ pub(super) fn open(path: &Path) -> io::Result<Source> {
         return Err(invalid("it has bytes of 0, so it is not text, or is UTF-16 with no byte order mark"));
     }
     Ok(Source { text, head, len })
+}
+
+/// Unpacks, with errors that say what they mean for the file.
+struct Gzip(MultiGzDecoder<Stream>);
+
+impl Read for Gzip {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.read(into).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => invalid(format!("this gzip file is cut short or damaged ({error})")),
+        })
+    }
 }
 
 /// UTF-16 as UTF-8.

@@ -143,8 +143,9 @@ impl Messenger {
             true => self
                 .channels
                 .credit(envelope, |now| (now.spent, now.reported) = (now.spent + cost, credit.consumed)),
-            // Credit may be in the ring, or the target may be waiting for room there in turn.
-            false => _ = self.poll_node(true),
+            // Credit may be in the ring, or the target may be waiting for room there in turn. A sender on an any-source
+            // channel reads the ring by taking messages, which spares them a copy.
+            false => _ = self.poll_node(envelope.channel >= LABELS),
         }
         sent
     }

@@ -12,6 +12,9 @@ use crate::transport::Operation;
 impl Communicator {
     /// Sends a member up to [`MAX_BODY`](crate::message::channels::MAX_BODY) bytes on the any-source channel `label`, if
     /// there is credit and room now. The member must take the message in this same collective.
+    ///
+    /// Credit and room come only as messages are read. So a caller that waits for them takes or
+    /// [files](Self::file_messages) its own meanwhile.
     #[inline]
     pub fn try_send_any(&self, to: usize, label: u8, body: Source<'_>) -> Option<()> {
         assert!(label < LABELS);
@@ -25,6 +28,11 @@ impl Communicator {
             take(self.members.rank_of(its.pe).unwrap_or_else(|| self.unexpected(its.pe)), its.channel, body)
         })?;
         self.outcome(self.rank(), true).map(|()| taken)
+    }
+
+    /// Reads the messages that have come from this node, and keeps them until they are taken.
+    pub fn file_messages(&self) {
+        self.pe().poll_node(true);
     }
 
     /// `false` if it is certain that no message has come on any channel. It costs a few loads.
