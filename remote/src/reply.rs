@@ -17,8 +17,8 @@ pub trait Port {
     fn tickets(&self, visit: &mut dyn FnMut(&mut Tickets));
     /// Sends what is held, and returns once the reply has come.
     fn wait(&self, ticket: u32, at: &'static Location<'static>);
-    /// Sees to it that a future that is about to be pending gets on, and that `waker` is woken.
-    fn keep_going(&self, waker: &Waker);
+    /// Sees to it that a future that is about to be pending gets on, and that `waker` is woken. Its call was made `at` that place.
+    fn keep_going(&self, waker: &Waker, at: &'static Location<'static>);
 }
 
 /// The result of a call, for which to [`wait`](Self::wait) or `.await`. No call on it is collective.
@@ -104,7 +104,7 @@ impl<T: Value> Future for Reply<'_, T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
         let result = self.take(Some(context.waker()));
         if result.is_none() {
-            self.port.keep_going(context.waker());
+            self.port.keep_going(context.waker(), self.at);
         }
         result.map_or(Poll::Pending, Poll::Ready)
     }

@@ -5,6 +5,8 @@ use pgas::remote::{self, Calls, DistMap};
 use pgas_runtime::sim::Sim;
 use serde::{Deserialize, Serialize};
 use std::panic::Location;
+use std::pin::pin;
+use std::task::{Context, Waker};
 
 /// It writes a field that it does not read.
 #[derive(Serialize, Deserialize)]
@@ -47,6 +49,7 @@ impl Faulty {
             2 => all.quiesce(),
             3 => all.wait_until(|_| true),
             4 => all.local(|_| ()),
+            5 => _ = pin!(all.on(0).divide(1)).poll(&mut Context::from_waker(Waker::noop())),
             _ => self.0.as_mut().unwrap().barrier(),
         }
     }
@@ -103,8 +106,9 @@ fn a_wait_or_a_collective_in_a_handler_is_reported() {
     fails_with(&texts("PE 1: `quiesce` at"), |all| all.on(1).block(2));
     fails_with(&texts("PE 1: `wait_until` at"), |all| all.on(1).block(3));
     fails_with(&texts("PE 1: `local` at"), |all| all.on(1).block(4));
+    fails_with(&texts("PE 1: `.await` at tests/remote/failures.rs"), |all| all.on(1).block(5));
     let texts = ["PE 1: a handler may not call a collective", "which PE 0 called at HERE"];
-    fails_with(&texts, |all| all.on(1).block(5));
+    fails_with(&texts, |all| all.on(1).block(6));
     fails_with(&["PE 0: `flush` at HERE", "would deadlock"], |all| all.local(|_| all.flush()));
     fails_with(&["PE 0: `quiesce` at HERE", "another member has left the scope"], |all| all.quiesce());
 }

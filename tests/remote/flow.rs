@@ -113,7 +113,7 @@ fn long_tasks_are_shared_out_before_any_runs() {
             let (team, mut count) = (world.handle(), 0);
             remote::run_pool(world, 0..if team.rank() == 0 { 2 * pes } else { 0 }, |_, _| {
                 count += 1;
-                compute_until(&team, now(&team) + Duration::from_millis(100));
+                wait_for_time(&team, now(&team) + Duration::from_millis(100));
             });
             count
         });

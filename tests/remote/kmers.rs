@@ -69,13 +69,15 @@ fn every_way_to_write_the_reads_gives_the_same_counts() {
 
 #[test]
 fn a_damaged_file_is_refused_with_its_line() {
-    for (text, reason) in [
-        ("ACGT\n", "damaged:1: expected a record"),
-        ("@a\nAC\n+\nII\n@b\nAC\n+\nII\n@c\nACGT\n+\nII\n", "damaged:12: this record is cut short"),
-        ("@a\nAC\n+\nIII\n", "damaged:4: this record's qualities are not as many as its bases"),
-        ("@a\nAC\n@b\nAC\n+\nII\n", "damaged:3: expected bases"),
+    for (text, pes, reason) in [
+        ("ACGT\n", 3, "damaged:1: expected a record"),
+        ("@a\nAC\n+\nII\n@b\nAC\n+\nII\n@c\nACGT\n+\nII\n", 3, "damaged:12: this record is cut short"),
+        ("@a\nAC\n+\nIII\n", 3, "damaged:4: this record's qualities are not as many as its bases"),
+        ("@a\nAC\n@b\nAC\n+\nII\n", 1, "damaged:3: expected bases"),
+        // The second record is another member's.
+        ("@a\nAC\n@b\nAC\n+\nII\n", 3, "damaged:2: this record is cut short"),
     ] {
-        let cause = run("damaged", text.as_bytes(), 3, 2).unwrap_err();
+        let cause = run("damaged", text.as_bytes(), pes, 2).unwrap_err();
         assert!(cause.contains(reason), "{cause}");
     }
 }

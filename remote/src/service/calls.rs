@@ -143,6 +143,7 @@ impl<'a, S: Handlers> Calls<'a, S> {
     /// Any other executor on this thread works too, but then a reply that is awaited polls and never sleeps.
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        self.scope.check_state_is_free("block_on", Location::caller());
         let signal = Arc::new(Signal { is_set: AtomicBool::new(false), scope: self.scope.comm.waker() });
         let (mut future, waker) = (pin!(future.into_future()), Waker::from(signal.clone()));
         let outer = self.is_in_block_on.replace(true);
@@ -259,8 +260,9 @@ impl<S: Handlers> Port for Calls<'_, S> {
         self.scope.wait_for_reply(self, ticket, at);
     }
 
-    fn keep_going(&self, waker: &Waker) {
-        if !self.is_in_block_on.get() || self.scope.caller.get().is_some() {
+    fn keep_going(&self, waker: &Waker, at: &'static Location<'static>) {
+        self.scope.check_state_is_free(".await", at);
+        if !self.is_in_block_on.get() {
             self.poll();
             waker.wake_by_ref();
         }

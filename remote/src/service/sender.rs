@@ -180,7 +180,7 @@ impl<S> Port for Sender<'_, S> {
         }
     }
 
-    fn keep_going(&self, _: &Waker) {
+    fn keep_going(&self, _: &Waker, _: &'static Location<'static>) {
         self.flush();
     }
 }
