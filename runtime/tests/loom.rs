@@ -101,14 +101,19 @@ fn a_sender_of_signals_never_overwrites_one_that_is_unread() {
 fn messages_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
     model(2, || {
         let (memory, cells) = (words(5), words(2));
-        let with_ring = move |body: &dyn Fn(ring::Ring<'_>, &[AtomicU64])| {
+        let with_ring = move |body: &dyn Fn(ring::Ring<'_, 1>, &[AtomicU64])| {
             body(
-                ring::Ring { tail: &memory[0], head: &memory[1], old_head: &memory[2], stamps: &memory[3..] },
+                ring::Ring {
+                    tail: &memory[0],
+                    head: &memory[1],
+                    old_head: &memory[2],
+                    stamps: memory[3..].as_chunks().0,
+                },
                 &cells,
             );
         };
-        let push = |ring: &ring::Ring<'_>, cells: &[AtomicU64], len: usize| {
-            ring.push(len, |offset| cells[offset / ring::CELL].store(len as u64, Relaxed)).then_some(())
+        let push = |ring: &ring::Ring<'_, 1>, cells: &[AtomicU64], len: usize| {
+            ring.push(len, |cell| cells[cell].store(len as u64, Relaxed)).then_some(())
         };
         with_ring(&|ring, cells| push(&ring, cells, 1).unwrap());
         let writers = [2, 4].map(|len| {
@@ -116,8 +121,8 @@ fn messages_from_two_writers_arrive_whole_in_a_ring_that_wraps() {
             thread::spawn(move || with_ring(&|ring, cells| until(|| push(&ring, cells, len))))
         });
         with_ring(&|ring, cells| {
-            let take = |offset: usize, len| {
-                assert_eq!(cells[offset / ring::CELL].load(Relaxed), len as u64);
+            let take = |cell: usize, len| {
+                assert_eq!(cells[cell].load(Relaxed), len as u64);
                 len
             };
             assert_eq!((0..3).map(|_| until(|| ring.pop(take))).sum::<usize>(), 7);

@@ -183,7 +183,9 @@ fn drain_until<'a, E: Engine<'a> + ?Sized, R>(
 fn retire<'a, E: Engine<'a> + ?Sized>(engine: &mut E, arrival: Arrival<E::Batch>) {
     let mut queues = engine.queues();
     queues.channels.recycle(arrival.closed.batch);
-    queues.flushing |= u32::from(arrival.closed.is_urgent) << queues.next(arrival.stage);
+    let next = queues.next(arrival.stage);
+    queues.flushing |=
+        u32::from(arrival.closed.is_urgent && !queues.stages[next].unflushed.is_empty()) << next;
 }
 
 /// Sends all that can go, and flushes the stages that are due. `true` if anything happened.

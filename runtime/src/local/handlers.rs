@@ -20,11 +20,11 @@ impl Local {
     /// Runs `handler` on behalf of `call`, which describes it. Unwinding ends the job.
     #[inline]
     pub fn run_handler<R>(&self, site: Site, call: &Rc<str>, handler: impl FnOnce() -> R) -> R {
-        RUNNING.set(Some(call.clone()));
+        RUNNING.replace(Some(call.clone()));
         self.ending.is_in_handler.store(true, Relaxed);
         let result = self.without_unwinding(site, handler);
         self.ending.is_in_handler.store(false, Relaxed);
-        RUNNING.set(None);
+        RUNNING.take();
         result
     }
 

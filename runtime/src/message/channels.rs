@@ -26,11 +26,13 @@ type Head = [u64; 3];
 const HEAD: usize = size_of::<Head>();
 
 /// In bytes. A member may hear from all others at once on an any-source channel, so those hold less.
+#[inline]
 fn window(channel: u8) -> u64 {
     if channel < LABELS { 64 << 10 } else { 256 << 10 }
 }
 
 /// So a sender is never more than 64 messages ahead.
+#[inline]
 fn cost(len: usize) -> u64 {
     len.max(4096) as u64
 }
@@ -136,16 +138,22 @@ impl Messenger {
     /// Sends on a channel. `false` if there is no credit or no room. One thread at a time may use a team's channels.
     pub fn try_send_on(&self, envelope: Envelope, body: Source<'_>) -> bool {
         assert!(body.len() <= MAX_BODY);
-        let (cost, credit) = (cost(body.len()), self.channels.credit(envelope, |credit| *credit));
-        let sent = credit.allows(cost, window(envelope.channel))
-            && self.try_send(envelope.pe, Handler::Channel, [Source::of(&envelope.head(credit)), body]);
-        match sent {
-            true => self
-                .channels
-                .credit(envelope, |now| (now.spent, now.reported) = (now.spent + cost, credit.consumed)),
+        // Credit is spent beforehand, and given back in the rare case of no room, so that a send takes the lock once.
+        let before =
+            self.channels.credit(envelope, |credit| credit.spend(cost(body.len()), window(envelope.channel)));
+        let sent = before.is_some_and(|before| {
+            let sent =
+                self.try_send(envelope.pe, Handler::Channel, [Source::of(&envelope.head(before)), body]);
+            if !sent {
+                self.channels
+                    .credit(envelope, |now| (now.spent, now.reported) = (before.spent, before.reported));
+            }
+            sent
+        });
+        if !sent {
             // Credit may be in the ring, or the target may be waiting for room there in turn. A sender on an any-source
             // channel reads the ring by taking messages, which spares them a copy.
-            false => _ = self.poll_node(envelope.channel >= LABELS),
+            self.poll_node(envelope.channel >= LABELS);
         }
         sent
     }
@@ -180,7 +188,8 @@ impl Messenger {
         // The message that is wanted goes straight from the ring to its place.
         let intercept = |from: usize, handler: usize, message: Source<'_>| {
             handler == Handler::Channel as usize && {
-                let (envelope, returned) = Envelope::read(message.slice(0..HEAD).read(), from);
+                let head = [0, 8, 16].map(|start| message.slice(start..start + 8).read());
+                let (envelope, returned) = Envelope::read(head, from);
                 accepts(envelope)
                     .then(|| consume(envelope, returned, message.slice(HEAD..message.len())))
                     .is_some()

@@ -16,14 +16,24 @@ pub(super) struct Credit {
 }
 
 impl Credit {
+    #[inline]
     pub fn allows(self, cost: u64, window: u64) -> bool {
         self.spent + cost <= self.returned + window
     }
 
+    /// Pays for a message that carries a report, if the window allows. Gives the state before.
+    #[inline]
+    pub fn spend(&mut self, cost: u64, window: u64) -> Option<Self> {
+        let paid = Self { spent: self.spent + cost, reported: self.consumed, ..*self };
+        self.allows(cost, window).then(|| std::mem::replace(self, paid))
+    }
+
+    #[inline]
     pub fn is_due(self, window: u64) -> bool {
         self.consumed >= self.reported + window / 2
     }
 
+    #[inline]
     pub fn take_report(&mut self, consumed: u64) {
         self.returned = self.returned.max(consumed);
     }

@@ -1,4 +1,7 @@
 //! Messages within a node, through the target's ring.
+//!
+//! Each stamp has a cache line, and a short message lies in the rest of that line. So it costs one transfer between cores,
+//! as a flag does.
 
 use super::{Fault, Handler, Message, Messenger, Peer};
 use crate::memory::map;
@@ -9,12 +12,19 @@ use crate::transport::ring::{CELL, Ring};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 
-const CELLS: usize = 4096;
+const CELLS: usize = 512;
+const LINE: usize = 64;
 const STAMPS: usize = map::INBOX + 256;
-const BYTES: usize = STAMPS + 8 * CELLS;
+const BYTES: usize = STAMPS + LINE * CELLS;
 const _: () = assert!(BYTES + CELLS * CELL + MAX_MESSAGE <= map::OFFERS);
 /// A message starts with a word that holds its sender and its handler.
 const HEAD: usize = 8;
+
+/// Where in a segment the message of `len` bytes at `cell` is.
+#[inline(always)]
+fn offset_of(cell: usize, len: usize) -> usize {
+    if len <= LINE - 8 { STAMPS + cell * LINE + 8 } else { BYTES + cell * CELL }
+}
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -27,21 +37,21 @@ pub(super) struct Inbox {
 
 impl Messenger {
     #[inline(always)]
-    fn ring(&self, index: usize) -> Ring<'_> {
+    fn ring(&self, index: usize) -> Ring<'_, { LINE / 8 }> {
         let ends = self.segments.words::<32>(index, map::INBOX);
         Ring {
             tail: &ends[0],
             old_head: &ends[1],
             head: &ends[16],
-            stamps: self.segments.words::<CELLS>(index, STAMPS),
+            stamps: self.segments.words::<{ LINE / 8 * CELLS }>(index, STAMPS).as_chunks().0,
         }
     }
 
     fn push(&self, index: usize, handler: Handler, [first, second]: [Source<'_>; 2]) -> bool {
         let (middle, len) = (HEAD + first.len(), HEAD + first.len() + second.len());
         assert!(len <= MAX_MESSAGE);
-        let pushed = self.ring(index).push(len, |offset| {
-            let bytes = self.segments.bytes(index, BYTES + offset, len);
+        let pushed = self.ring(index).push(len, |cell| {
+            let bytes = self.segments.bytes(index, offset_of(cell, len), len);
             bytes.slice(0..HEAD).copy_from(Source::of(&(self.rank << 8 | handler as usize)));
             bytes.slice(HEAD..middle).copy_from(first);
             bytes.slice(middle..len).copy_from(second);
@@ -92,8 +102,8 @@ impl Messenger {
     #[inline(always)]
     pub(super) fn has_mail(&self) -> bool {
         let ring = self.ring(self.segments.own_index());
-        // The message's first line then comes with its stamp, and not after it.
-        self.segments.own(BYTES..BYTES + CELLS * CELL).source().prefetch(ring.next_offset());
+        // A long message's first line then comes with its stamp, and not after it.
+        self.segments.own(BYTES..BYTES + CELLS * CELL).source().prefetch(ring.next_cell() * CELL);
         ring.next().is_some()
     }
 
@@ -106,8 +116,8 @@ impl Messenger {
     ) -> bool {
         let (reader, me) = (self.inbox.reader.lock(), self.segments.own_index());
         let (mut outcome, mut read, mut handled) = (Ok(is_satisfied()), false, false);
-        let mut take = |offset: usize, len: usize| -> Result<bool, Fault> {
-            let bytes = self.segments.own(BYTES + offset..BYTES + offset + len).source();
+        let mut take = |cell: usize, len: usize| -> Result<bool, Fault> {
+            let bytes = self.segments.bytes(me, offset_of(cell, len), len).source();
             let (head, body): (usize, _) = (bytes.slice(0..HEAD).read(), bytes.slice(HEAD..len));
             if intercept(head >> 8, head & 0xff, body) {
                 return Ok(true);

@@ -5,20 +5,20 @@
 
 use crate::sync::{AtomicU64, Ordering};
 
-pub(crate) const CELL: usize = 64;
+pub(crate) const CELL: usize = 512;
 
 /// Positions count cells from the start of the job, and never wrap.
-pub(crate) struct Ring<'a> {
+pub(crate) struct Ring<'a, const WORDS: usize> {
     pub tail: &'a AtomicU64,
     pub head: &'a AtomicU64,
     /// A value that the head has had. Writers keep it beside the tail, so the head's line stays with the reader.
     pub old_head: &'a AtomicU64,
-    /// One for each cell.
-    pub stamps: &'a [AtomicU64],
+    /// One for each cell. The stamp is the first word, and the ring leaves the others alone.
+    pub stamps: &'a [[AtomicU64; WORDS]],
 }
 
-impl Ring<'_> {
-    /// Claims `len` bytes, which are under 64 KiB, and has `fill` write them at the offset that it is given. A message
+impl<const WORDS: usize> Ring<'_, WORDS> {
+    /// Claims `len` bytes, which are under 64 KiB, and has `fill` write them from the cell that it is given. A message
     /// does not wrap, so it may run past the last cell. `false` if there is no room.
     #[inline(always)]
     pub fn push(&self, len: usize, fill: impl FnOnce(usize)) -> bool {
@@ -28,8 +28,8 @@ impl Ring<'_> {
             return false;
         };
         let cell = position as usize % self.stamps.len();
-        fill(cell * CELL);
-        self.stamps[cell].store((position + 1) << 16 | len as u64, Ordering::Release);
+        fill(cell);
+        self.stamps[cell][0].store((position + 1) << 16 | len as u64, Ordering::Release);
         true
     }
 
@@ -47,10 +47,10 @@ impl Ring<'_> {
         }
     }
 
-    /// The offset at which the next message will be.
+    /// The cell at which the next message will be.
     #[inline]
-    pub fn next_offset(&self) -> usize {
-        self.head.load(Ordering::Relaxed) as usize % self.stamps.len() * CELL
+    pub fn next_cell(&self) -> usize {
+        self.head.load(Ordering::Relaxed) as usize % self.stamps.len()
     }
 
     /// The position and length of the next message, if it is complete.
@@ -58,15 +58,15 @@ impl Ring<'_> {
     pub fn next(&self) -> Option<(u64, usize)> {
         let position = self.head.load(Ordering::Relaxed);
         // Pairs with the Release in `push`.
-        let stamp = self.stamps[position as usize % self.stamps.len()].load(Ordering::Acquire);
+        let stamp = self.stamps[position as usize % self.stamps.len()][0].load(Ordering::Acquire);
         (stamp >> 16 == position + 1).then_some((position, stamp as usize & 0xffff))
     }
 
-    /// Gives `take` the offset and length of the next message, and frees its cells. Only one thread may call at a time.
+    /// Gives `take` the cell and length of the next message, and frees its cells. Only one thread may call at a time.
     #[inline(always)]
     pub fn pop<R>(&self, take: impl FnOnce(usize, usize) -> R) -> Option<R> {
         let (position, len) = self.next()?;
-        let result = take(self.next_offset(), len);
+        let result = take(self.next_cell(), len);
         self.head.store(position + len.div_ceil(CELL) as u64, Ordering::Release);
         Some(result)
     }
