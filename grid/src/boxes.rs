@@ -1,7 +1,7 @@
 //! Getting, putting and accumulating any box of a grid, without its owners' help.
 
 use crate::grid::Grid;
-use crate::one_sided::{Source, Write, read, shares, write};
+use crate::one_sided::{Share, Source, read, shares};
 use crate::ranges::check_box;
 use crate::views::dimension;
 use bytemuck::Pod;
@@ -77,7 +77,7 @@ where
         let array = &self.cells;
         let source =
             if is_window(array) { Source::Window(array.window()) } else { Source::Frozen(array.frozen()) };
-        read(source, &shares(&self.geometry.storage, &self.geometry.team, &cells), into);
+        read(source, &self.shares(&cells), into);
     }
 
     /// Writes the box that begins at `first` and has the shape of `values`, in the window phase. It is complete after
@@ -85,7 +85,13 @@ where
     #[track_caller]
     pub fn put(&self, first: [usize; N], values: &ArrayRef<T, Dim<[usize; N]>>) {
         let (cells, window) = (self.checked_box(first, values.shape()), self.cells.window());
-        self.write(&cells, values, &|at, values, shape| window.put_strided(at, values, shape));
+        let values = values.as_standard_layout();
+        for share in self.shares(&cells) {
+            let values = share.outgoing(values.as_slice().expect("it has the standard layout"));
+            for (at, local, shape) in share.transfers() {
+                window.put_strided(at, &values[local..], shape);
+            }
+        }
     }
 
     /// As [`put`](Self::put), but adds to the cells. Any PEs may do so at once, and no term is lost. Floats are added in no
@@ -97,7 +103,13 @@ where
         T: Summable,
     {
         let (cells, window) = (self.checked_box(first, values.shape()), self.cells.window());
-        self.write(&cells, values, &|at, values, shape| window.accumulate_strided(at, values, shape));
+        let values = values.as_standard_layout();
+        for share in self.shares(&cells) {
+            let values = share.outgoing(values.as_slice().expect("it has the standard layout"));
+            for (at, local, shape) in share.transfers() {
+                window.accumulate_strided(at, &values[local..], shape);
+            }
+        }
     }
 
     #[track_caller]
@@ -107,12 +119,7 @@ where
         cells
     }
 
-    fn write(&self, cells: &[Range<usize>], values: &ArrayRef<T, Dim<[usize; N]>>, transfer: &Write<'_, T>) {
-        let values = values.as_standard_layout();
-        write(
-            &shares(&self.geometry.storage, &self.geometry.team, cells),
-            values.as_slice().expect("it has the standard layout"),
-            transfer,
-        );
+    fn shares(&self, cells: &[Range<usize>]) -> Vec<Share> {
+        shares(&self.geometry.storage, &self.geometry.team, cells)
     }
 }

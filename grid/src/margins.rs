@@ -1,7 +1,9 @@
 //! Ghosts that the program writes: those beyond an edge of its own, and contributions to other PEs' cells.
 
+use crate::block::Block;
 use crate::ghosts::Edge;
 use crate::grid::{GhostState, Grid};
+use crate::moves::Moves;
 use crate::ranges::{box_indices, complement};
 use bytemuck::Pod;
 use pgas_runtime::{Team, call};
@@ -85,16 +87,12 @@ impl<T: Pod, const N: usize> Grid<T, N> {
                 let (cells, mut message) = (bytemuck::cast_slice(cells), bytemuck::cast_slice_mut(message));
                 halo.back.pack(neighbour, size_of::<T>(), cells, &mut message);
             });
-        for moves in &halo.back.own {
-            moves.for_each_block(&mut |block| {
-                block.offsets().for_each(|(from, to)| cells[to] = op(cells[to], cells[from]));
-            });
-        }
+        let own = halo.back.own.iter().flat_map(Moves::blocks).flat_map(Block::offsets);
+        own.for_each(|(from, to)| cells[to] = op(cells[to], cells[from]));
         round.finish(|neighbour, mut message| {
             for moves in &halo.back.unpacking[neighbour] {
-                moves.for_each_block(&mut |block| {
-                    block.offsets().for_each(|(from, to)| cells[to] = op(cells[to], message[from]));
-                });
+                let offsets = moves.blocks().flat_map(Block::offsets);
+                offsets.for_each(|(from, to)| cells[to] = op(cells[to], message[from]));
                 message = &message[moves.len()..];
             }
         });

@@ -111,29 +111,35 @@ impl Moves {
         Self::new(self.axes.iter().map(reverse).collect())
     }
 
-    /// Visits blocks that together hold each move once.
-    pub fn for_each_block(&self, visit: &mut dyn FnMut(Block)) {
-        walk(&self.loops, 0, 0, visit);
+    /// Blocks that together hold each move once.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        // Each loop's run, and its index in that. A block takes a whole run of each of the last two.
+        let (loops, mut places, mut is_over) = (&self.loops, vec![(0, 0); self.loops.len()], false);
+        let rows = loops.len() - 2;
+        std::iter::from_fn(move || {
+            if is_over {
+                return None;
+            }
+            let step = |at: usize| loops[at].step(loops[at].runs[places[at].0]);
+            let mut block = Block { from: 0, to: 0, rows: step(rows), columns: step(rows + 1) };
+            for (dimension, &(run, index)) in loops.iter().zip(&places) {
+                block.from += (dimension.runs[run].from + index) * dimension.from;
+                block.to += (dimension.runs[run].to + index) * dimension.to;
+            }
+            is_over = (0..loops.len()).rev().all(|at| {
+                places[at] = match places[at] {
+                    (run, index) if at < rows && index + 1 < loops[at].runs[run].len => (run, index + 1),
+                    (run, _) if run + 1 < loops[at].runs.len() => (run + 1, 0),
+                    _ => (0, 0),
+                };
+                places[at] == (0, 0)
+            });
+            Some(block)
+        })
     }
 
     /// Copies elements of `size` bytes.
     pub fn copy(&self, size: usize, mut buffers: Buffers<'_>) {
-        self.for_each_block(&mut |block| block.copy(size, &mut buffers));
-    }
-}
-
-fn walk(loops: &[Dimension], from: usize, to: usize, visit: &mut dyn FnMut(Block)) {
-    let (outer, rest) = loops.split_first().expect("there are at least two loops");
-    for &run in &outer.runs {
-        let (from, to) = (from + run.from * outer.from, to + run.to * outer.to);
-        if let [inner] = rest {
-            for &columns in &inner.runs {
-                let (from, to) = (from + columns.from * inner.from, to + columns.to * inner.to);
-                visit(Block { from, to, rows: outer.step(run), columns: inner.step(columns) });
-            }
-        } else {
-            (0..run.len)
-                .for_each(|index| walk(rest, from + index * outer.from, to + index * outer.to, visit));
-        }
+        self.blocks().for_each(|block| block.copy(size, &mut buffers));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! On this node, cells move directly between an owner's part and the caller's buffer. For another node they are packed.
 //! What a box has of a part is a box of that part, even of a block-cyclic one, so few strided transfers cover it, and the
-//! runtime sends those for one PE together.
+//! runtime sends those for one PE together. No blocking transfer is made in a closure, so reports name the program's line.
 
 use crate::block::{Buffers, Step};
 use crate::moves::Moves;
@@ -11,10 +11,8 @@ use crate::storage::Storage;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use pgas_runtime::support::is_on_this_node;
 use pgas_runtime::{Frozen, Handle, Strided, Window, nonblocking};
+use std::borrow::Cow;
 use std::ops::Range;
-
-/// A strided put or accumulation, to a rank and an offset.
-pub(crate) type Write<'a, T> = dyn Fn((usize, usize), &[T], Strided) + 'a;
 
 /// The two views that can get.
 #[derive(Clone, Copy)]
@@ -31,39 +29,24 @@ pub(crate) fn read<T: Pod>(source: Source<'_, T>, shares: &[Share], into: &mut [
         for ((share, _), packed) in far().zip(&mut packed) {
             // The transfers fill a packed buffer from its front.
             let mut rest = &mut packed[..];
-            for_each_transfer(&share.direct, &mut |remote, _, shape| {
+            for (at, _, shape) in share.transfers() {
                 let piece = rest.split_off_mut(..shape.count * shape.block).expect("it holds the share");
                 match source {
-                    Source::Frozen(view) => scope.get_strided(view, (share.owner, remote), piece, shape),
-                    Source::Window(view) => scope.get_strided(view, (share.owner, remote), piece, shape),
+                    Source::Frozen(view) => scope.get_strided(view, at, piece, shape),
+                    Source::Window(view) => scope.get_strided(view, at, piece, shape),
                 };
-            });
-        }
-        for share in shares.iter().filter(|share| share.staging.is_none()) {
-            for_each_transfer(&share.direct, &mut |remote, local, shape| match source {
-                Source::Frozen(view) => view.get_strided((share.owner, remote), &mut into[local..], shape),
-                Source::Window(view) => view.get_strided((share.owner, remote), &mut into[local..], shape),
-            });
+            }
         }
     });
+    for (at, local, shape) in shares.iter().filter(|share| share.staging.is_none()).flat_map(Share::transfers)
+    {
+        match source {
+            Source::Frozen(view) => view.get_strided(at, &mut into[local..], shape),
+            Source::Window(view) => view.get_strided(at, &mut into[local..], shape),
+        }
+    }
     for ((_, staging), packed) in far().zip(&packed) {
         staging.copy(size_of::<T>(), Buffers::Apart { from: cast_slice(packed), to: cast_slice_mut(into) });
-    }
-}
-
-pub(crate) fn write<T: Pod>(shares: &[Share], values: &[T], transfer: &Write<'_, T>) {
-    let mut packed = Vec::new();
-    for Share { owner, direct, staging } in shares {
-        let mut source = values;
-        if let Some(staging) = staging {
-            packed.resize(staging.len(), T::zeroed());
-            let buffers = Buffers::Apart { from: cast_slice(values), to: cast_slice_mut(&mut packed) };
-            staging.reversed().copy(size_of::<T>(), buffers);
-            source = &packed;
-        }
-        for_each_transfer(direct, &mut |remote, local, shape| {
-            transfer((*owner, remote), &source[local..], shape)
-        });
     }
 }
 
@@ -91,17 +74,26 @@ pub(crate) fn shares(storage: &Storage, team: &Handle, cells: &[Range<usize>]) -
     storage.partition.owners(&wanted).into_iter().map(share).collect()
 }
 
-/// Visits the strided transfers that do `moves` from a part, each with its offsets there and in the buffer.
-fn for_each_transfer(moves: &Moves, visit: &mut dyn FnMut(usize, usize, Strided)) {
-    let shape =
-        |Step { count, from, to }, block| Strided { count, block, local_stride: to, remote_stride: from };
-    moves.for_each_block(&mut |block| {
-        if block.has_dense_rows() {
-            return visit(block.from, block.to, shape(block.rows, block.columns.count));
-        }
-        block
-            .rows
-            .offsets(block.from, block.to)
-            .for_each(|(from, to)| visit(from, to, shape(block.columns, 1)));
-    });
+impl Share {
+    /// The buffer that its transfers write from, given the whole box's `values`.
+    pub fn outgoing<'a, T: Pod>(&self, values: &'a [T]) -> Cow<'a, [T]> {
+        let Some(staging) = &self.staging else { return values.into() };
+        let mut packed = vec![T::zeroed(); staging.len()];
+        let buffers = Buffers::Apart { from: cast_slice(values), to: cast_slice_mut(&mut packed) };
+        staging.reversed().copy(size_of::<T>(), buffers);
+        packed.into()
+    }
+
+    /// The strided transfers that move it, each with its rank and offset, and its offset in the buffer.
+    pub fn transfers(&self) -> impl Iterator<Item = ((usize, usize), usize, Strided)> {
+        self.direct.blocks().flat_map(|block| {
+            let (starts, Step { count, from, to }, len) = match block.has_dense_rows() {
+                true => (Step { count: 1, ..block.rows }, block.rows, block.columns.count),
+                false => (block.rows, block.columns, 1),
+            };
+            let shape = Strided { count, block: len, local_stride: to, remote_stride: from };
+            let owner = self.owner;
+            starts.offsets(block.from, block.to).map(move |(remote, local)| ((owner, remote), local, shape))
+        })
+    }
 }

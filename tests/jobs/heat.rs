@@ -51,7 +51,7 @@ fn restarts(sandbox: &Sandbox, shape: &str) {
     let digits = &value[..=value.iter().position(|byte| byte & 0x80 == 0).unwrap()];
     let done = digits.iter().rev().fold(0, |step, byte| step << 7 | u64::from(byte & 0x7f));
 
-    heat(2, 1, "in.npy", done + 7, "killed").run().verified().printed(&format!("going on from step {done},"));
+    heat(2, 1, "in.npy", done + 7, "killed").run().verified().printed(&format!("from step {done} to"));
     let restarted = output();
     heat(1, 1, "in.npy", done + 7, "unbroken").run().verified();
     assert!(restarted == output(), "the restarted run has other bits");

@@ -9,10 +9,12 @@ use super::checkpoint::{Checkpoint, decode};
 use super::chunks::REQUEST_SIZE;
 use super::directory::{name, new_draft, numbers, remove_old};
 use super::header::Header;
-use super::manifest::{self, Entry, Flaw, MANIFEST, VALUE, file_of, is_valid_name};
+use super::manifest::{self, Entry, Flaw, MANIFEST, VALUE, check_names, file_of};
 use super::outcome::{Outcome, announce, cause, on_first};
+use super::schedule::Schedule;
 use super::transfer::Transfer;
-use pgas_runtime::support::{file_error, presize, write_whole};
+use pgas_collectives::Collectives;
+use pgas_runtime::support::{file_error, now, presize, write_whole};
 use pgas_runtime::{Result, Team, call};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,13 +51,14 @@ use std::path::{Path, PathBuf};
 ///     Ok(())
 /// }
 /// ```
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 pub struct Checkpoints {
     directory: PathBuf,
     keep: usize,
     request_size: usize,
     /// The numbers of those that `newest` has skipped, which do not count as kept.
     damaged: Vec<u64>,
+    schedule: Schedule,
 }
 
 impl Checkpoints {
@@ -66,6 +69,7 @@ impl Checkpoints {
             keep: 3,
             request_size: REQUEST_SIZE,
             damaged: Vec::new(),
+            schedule: Schedule { overhead: 0.05, last_save: None },
         }
     }
 
@@ -83,13 +87,30 @@ impl Checkpoints {
         Self { request_size: bytes, ..self }
     }
 
+    /// The share of the time that [`is_due`](Self::is_due) lets saving take, in place of 0.05. Panics unless it is above 0
+    /// and at most 1.
+    #[track_caller]
+    pub fn overhead(mut self, share: f64) -> Self {
+        assert!(share > 0.0 && share <= 1.0, "the overhead must be above 0 and at most 1, and it is {share}");
+        self.schedule.overhead = share;
+        self
+    }
+
+    /// Whether the time since the last save began is long enough for that to be only the [overhead](Self::overhead). It is
+    /// true before the first save, so a directory that cannot be written is found early. Collective: all members get rank
+    /// 0's answer, at the cost of a broadcast.
+    #[track_caller]
+    pub fn is_due(&self, team: &mut Team) -> bool {
+        team.broadcast(u8::from(self.schedule.is_due(now(team))), 0) == 1
+    }
+
     /// Adds a checkpoint of `arrays` and of rank 0's `value`, and then removes the oldest. Collective. It is on the disk on
     /// return. After an error or a crash, the previous checkpoint or this one is there, whole.
     ///
     /// Names are distinct, and made of ASCII letters, digits, `_`, `-` and `.`. Panics as [`Npy::save`](super::Npy::save) does.
     #[track_caller]
     pub fn save<V: Serialize + DeserializeOwned>(
-        &self,
+        &mut self,
         team: &mut Team,
         arrays: &[(&str, &dyn Array)],
         value: &V,
@@ -104,8 +125,9 @@ impl Checkpoints {
                 )
             })
         };
-        self.try_save(team, arrays, &encode)
-            .map_err(|reason| file_error("save a checkpoint in", &self.directory, reason))
+        let (start, outcome) = (now(team), self.try_save(team, arrays, &encode));
+        self.schedule.last_save = Some(start..now(team));
+        outcome.map_err(|reason| file_error("save a checkpoint in", &self.directory, reason))
     }
 
     /// Finds the newest checkpoint that verifies, by reading all of it. Collective. Rank 0 prints on standard error which
@@ -114,7 +136,7 @@ impl Checkpoints {
     /// It is `None` if there is no checkpoint at all, and an error if there are only damaged ones.
     #[track_caller]
     pub fn newest(&mut self, team: &mut Team) -> Result<Option<Checkpoint>> {
-        announce(team, call!("Checkpoints::newest(directory)"), &*self);
+        announce(team, call!("Checkpoints::newest(directory)"), (&self.directory, self.request_size));
         let found = on_first(team, || numbers(&self.directory).map_err(cause));
         let mut skipped = Vec::new();
         self.damaged.clear();
@@ -158,7 +180,7 @@ impl Checkpoints {
             call!("Checkpoints::save(directory, arrays)"),
             (&self.directory, self.request_size, &described),
         );
-        check_names(arrays)?;
+        check_names(&arrays.iter().map(|array| array.0).collect::<Vec<_>>())?;
         let headers: Vec<_> = described.iter().map(|array| Header::new(array.1.dtype.clone())).collect();
 
         let mut prepared = None;
@@ -195,18 +217,4 @@ impl Checkpoints {
             Ok(())
         })
     }
-}
-
-fn check_names(arrays: &[(&str, &dyn Array)]) -> Outcome<()> {
-    for (position, (name, _)) in arrays.iter().enumerate() {
-        if !is_valid_name(name) {
-            return Err(format!(
-                "{name:?} cannot name an array: use 1 to 200 ASCII letters, digits, `_`, `-` and `.`, with no `.` first"
-            ));
-        }
-        if arrays[..position].iter().any(|earlier| earlier.0 == *name) {
-            return Err(format!("two arrays are named {name:?}"));
-        }
-    }
-    Ok(())
 }

@@ -57,6 +57,12 @@ impl Header {
     /// Decodes what `read` has given, and checks it against the file's length. More bytes may follow the data, as in NumPy.
     pub fn parse(bytes: Vec<u8>, file_len: usize) -> Outcome<Self> {
         let dict = bytes.get(locate_dict(&bytes)?).ok_or(CUT_SHORT)?;
+        // The dict would still parse, and every cell would be read from the wrong place.
+        if dict.ends_with(b"\r") {
+            return Err(
+                "its line ends have been changed to CRLF, as by FTP or Git. Copy it again, as binary".into(),
+            );
+        }
         let text = match bytes[MAGIC.len()] {
             3 => String::from_utf8_lossy(dict).into_owned(),
             _ => dict.iter().copied().map(char::from).collect(),

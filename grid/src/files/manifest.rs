@@ -36,9 +36,24 @@ pub(super) fn file_of(array: &str) -> String {
 }
 
 /// Whether an array may have this name, which is then safe as that of a file.
-pub(super) fn is_valid_name(name: &str) -> bool {
+fn is_valid_name(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     (1..=200).contains(&name.len()) && name.bytes().all(is_plain) && !name.starts_with('.')
+}
+
+/// Checks that these can be the names of one checkpoint's arrays.
+pub(super) fn check_names(names: &[&str]) -> Outcome<()> {
+    for (position, name) in names.iter().enumerate() {
+        if !is_valid_name(name) {
+            return Err(format!(
+                "{name:?} cannot name an array: use 1 to 200 ASCII letters, digits, `_`, `-` and `.`, with no `.` first"
+            ));
+        }
+        if names[..position].contains(name) {
+            return Err(format!("two arrays are named {name:?}"));
+        }
+    }
+    Ok(())
 }
 
 fn last_line(body: &[u8]) -> String {

@@ -7,7 +7,8 @@
 
 // From the top down: `checkpoints`, `checkpoint` and `npy` are the interface. `transfer` reads and writes a file in `chunks`,
 // which `shuffle` fills from an `array` or empties into one, as their `placement` says. `directory`, `manifest`, `header`,
-// `element`, `dtype` and `literal` are the formats, and `outcome` gives all members the same error.
+// `element`, `dtype` and `literal` are the formats, `schedule` times checkpoints, and `outcome` gives all members the same
+// error.
 mod array;
 mod checkpoint;
 mod checkpoints;
@@ -21,6 +22,7 @@ mod manifest;
 mod npy;
 mod outcome;
 mod placement;
+mod schedule;
 mod shuffle;
 mod transfer;
 

@@ -8,6 +8,7 @@ use super::transfer::{NOT_REGULAR, Transfer, read_header};
 use pgas_runtime::support::{Draft, file_error, presize};
 use pgas_runtime::{Result, Team, call};
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 /// A `.npy` file, NumPy's format for one array. Making this touches no file and is not collective.
@@ -71,8 +72,7 @@ impl Npy {
     #[track_caller]
     pub fn check_writable(&self, team: &mut Team) -> Result<()> {
         announce(team, call!("Npy::check_writable(file)"), self);
-        on_first(team, || Draft::file(&self.path).map_err(cause)?.map(drop).ok_or(NOT_REGULAR.into()))
-            .map_err(|reason| file_error("save", &self.path, reason))
+        on_first(team, || self.draft().map(drop)).map_err(|reason| file_error("save", &self.path, reason))
     }
 
     /// Writes `array` in C order, and syncs it to the disk. Collective. The new file replaces any old one in one step, so
@@ -99,7 +99,7 @@ impl Npy {
         announce(team, call!("Npy::save(file, array)"), (self, &description));
         let (header, mut draft) = (Header::new(description.dtype.clone()), None);
         let path = on_first(team, || {
-            let (made, file) = Draft::file(&self.path).map_err(cause)?.ok_or(NOT_REGULAR)?;
+            let (made, file) = self.draft()?;
             presize(&file, header.file_len() as u64).map_err(cause)?;
             Ok(OsString::from(draft.insert(made).path()))
         })?;
@@ -114,6 +114,12 @@ impl Npy {
         let header = read_header(team, &self.path)?;
         header.check(&description.dtype)?;
         self.transfer(&self.path).read(team, &header, &description, array.bytes_mut()).map(drop)
+    }
+
+    /// A draft has the old file's permissions, and the members will open it by its name. So that is tried here.
+    fn draft(&self) -> Outcome<(Draft, File)> {
+        let (draft, _) = Draft::file(&self.path).map_err(cause)?.ok_or(NOT_REGULAR)?;
+        File::options().write(true).open(draft.path()).map(|file| (draft, file)).map_err(cause)
     }
 
     fn transfer<'a>(&'a self, path: &'a Path) -> Transfer<'a> {

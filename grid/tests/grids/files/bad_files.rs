@@ -25,6 +25,7 @@ pub fn check(team: &mut Team, directory: &Path) {
         (good[..good.len() - 1].to_vec(), "cut short: it has 165 bytes, and its shape (4, 3) needs 166"),
         (b"\x93NUMPY\x04\x00\x00\x00".to_vec(), "version 4.0"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "header claims 4294967295 bytes"),
+        ([&good[..69], b"\r", &good[69..]].concat(), "line ends have been changed to CRLF"),
         (npy("{'descr': '<u8', 'shape': (4, 3)}", &[0; 96]), "is not a dict of"),
         (npy(&"[".repeat(60_000), &[]), "is not a dict of"),
         (of("'<u8'", "(-4, 3)"), "is not a dict of"),
@@ -56,11 +57,23 @@ pub fn check(team: &mut Team, directory: &Path) {
     }
     assert!(grid.local().iter().all(|&cell| cell == 7));
 
-    let targets = [(&*directory.join("none/a.npy"), "No such file"), (directory, "is a directory")];
+    let targets = [
+        (&*directory.join("none/a.npy"), "No such file"),
+        (directory, "is a directory"),
+        ("/dev/null".as_ref(), "not a regular file"),
+    ];
     for (path, cause) in targets {
-        let result = Npy::new(path).save(team, &grid);
-        expect_error(team, result, &[&format!("cannot save {}: ", path.display()), cause]);
+        for result in [Npy::new(path).check_writable(team), Npy::new(path).save(team, &grid)] {
+            expect_error(team, result, &[&format!("cannot save {}: ", path.display()), cause]);
+        }
     }
+    let before = (list(directory), fs::read(&path).unwrap());
+    team.barrier();
+    [&path, &directory.join("new.npy")]
+        .into_iter()
+        .for_each(|path| Npy::new(path).check_writable(team).unwrap());
+    assert_eq!((list(directory), fs::read(&path).unwrap()), before, "checking has changed a file");
+    team.barrier();
 }
 
 #[test]

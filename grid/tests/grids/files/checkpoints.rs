@@ -4,6 +4,7 @@ use super::{HERE, Scratch, alone, expect_error, list, simulate};
 use pgas::grid::files::{Checkpoint, Checkpoints};
 use pgas::grid::{Grid, Layout};
 use pgas::prelude::*;
+use pgas_runtime::support::{now, wait_for_time};
 use std::fs;
 use std::path::Path;
 
@@ -23,7 +24,7 @@ impl State {
         Self { field, ids }
     }
 
-    pub fn save(team: &mut Team, checkpoints: &Checkpoints, step: u32) -> pgas::Result<()> {
+    pub fn save(team: &mut Team, checkpoints: &mut Checkpoints, step: u32) -> pgas::Result<()> {
         let Self { field, ids } = Self::new(team, step);
         checkpoints.save(team, &[("field", &field), ("ids", &ids)], &(step, format!("step {step}")))
     }
@@ -55,7 +56,7 @@ fn the_last_few_are_kept_and_restored_on_any_number_of_pes() {
             let mut checkpoints = Checkpoints::new(&directory).request_size(20 + 13 * step);
             let found = checkpoints.newest(world).unwrap().map(|newest| State::restore(world, &newest));
             assert_eq!(found, (step > 0).then_some(step as u32));
-            State::save(world, &checkpoints, step as u32 + 1).unwrap();
+            State::save(world, &mut checkpoints, step as u32 + 1).unwrap();
             alone(world, &|| fs::create_dir_all(directory.join("checkpoint-1")).unwrap());
         });
     }
@@ -66,12 +67,31 @@ fn the_last_few_are_kept_and_restored_on_any_number_of_pes() {
 }
 
 #[test]
+fn a_checkpoint_is_due_when_the_last_has_become_the_given_share_of_the_time() {
+    let scratch = Scratch::new("due");
+    simulate(3, 0, &|world| {
+        let mut checkpoints = Checkpoints::new(&scratch.0).overhead(0.1);
+        assert!(checkpoints.is_due(world));
+        let start = now(world);
+        checkpoints.save(world, &[], &()).unwrap();
+        let saving = now(world) - start;
+        // Only rank 0's clock counts.
+        for (times, is_due) in [(1, false), (9, false), (11, true)] {
+            if world.rank() == 0 {
+                wait_for_time(world, start + times * saving);
+            }
+            assert_eq!(checkpoints.is_due(world), is_due, "after {times} times {saving:?}");
+        }
+    });
+}
+
+#[test]
 fn damage_to_any_byte_or_file_is_named_and_the_previous_checkpoint_is_used() {
     let scratch = Scratch::new("damage");
     let newest = scratch.0.join("checkpoint-000002");
     simulate(2, 0, &|world| {
         let mut checkpoints = Checkpoints::new(&scratch.0).keep(2).request_size(200);
-        (1..=2).for_each(|step| State::save(world, &checkpoints, step).unwrap());
+        (1..=2).for_each(|step| State::save(world, &mut checkpoints, step).unwrap());
         for file in list(&newest) {
             let path = newest.join(&file);
             let intact = fs::read(&path).unwrap();
@@ -92,9 +112,9 @@ fn damage_to_any_byte_or_file_is_named_and_the_previous_checkpoint_is_used() {
             assert_eq!(State::restore(world, &checkpoint), 1);
         }
         // The one that was skipped does not push out the one that was used.
-        State::save(world, &checkpoints, 3).unwrap();
+        State::save(world, &mut checkpoints, 3).unwrap();
         alone(world, &|| assert_eq!(list(&scratch.0).len(), 3));
-        State::save(world, &checkpoints, 4).unwrap();
+        State::save(world, &mut checkpoints, 4).unwrap();
     });
     assert_eq!(list(&scratch.0), ["checkpoint-000003", "checkpoint-000004"]);
 }
@@ -112,7 +132,7 @@ fn what_cannot_be_saved_or_restored_is_an_error() {
         let result = checkpoints.save(world, &[], &Unreadable);
         expect_error(world, result, &["Unreadable` cannot be read back"]);
 
-        State::save(world, &checkpoints, 1).unwrap();
+        State::save(world, &mut checkpoints, 1).unwrap();
         let checkpoint = checkpoints.newest(world).unwrap().unwrap();
         expect_error(world, checkpoint.value::<u32>(), &["value.postcard: it does not hold a `u32`"]);
         let result = checkpoint.load(world, "other", &mut state.ids);
@@ -130,7 +150,7 @@ fn what_cannot_be_saved_or_restored_is_an_error() {
             &["no checkpoint in it verifies", "checkpoint-000001: ids.npy: its checksum"],
         );
 
-        (2..=3).for_each(|step| State::save(world, &checkpoints, step).unwrap());
+        (2..=3).for_each(|step| State::save(world, &mut checkpoints, step).unwrap());
         let later = format!("pgas checkpoint 2\n{:08x} end\n", crc32fast::hash(b"pgas checkpoint 2\n"));
         alone(world, &|| fs::write(scratch.0.join("checkpoint-000003/manifest.txt"), &later).unwrap());
         let result = checkpoints.newest(world);
@@ -160,7 +180,7 @@ fn version_1_is_read_and_written() {
     simulate(3, 0, &|world| {
         let checkpoint = Checkpoints::new(&stored).newest(world).unwrap().unwrap();
         assert_eq!(State::restore(world, &checkpoint), 300);
-        State::save(world, &Checkpoints::new(&scratch.0).request_size(50), 300).unwrap();
+        State::save(world, &mut Checkpoints::new(&scratch.0).request_size(50), 300).unwrap();
     });
     let [ours, stored] = [&scratch.0, &stored].map(|directory| directory.join("checkpoint-000001"));
     assert_eq!(list(&ours), list(&stored));

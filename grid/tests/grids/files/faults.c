@@ -1,6 +1,6 @@
 /* Preloaded, it prints each call that changes something under $FAULT_UNDER. From the call numbered $FAULT_STEP on, $FAULT
  * says what happens: `kill` is SIGKILL, `full` is ENOSPC for all but removals, and `slow` is a pause in each pwrite. A write
- * that is killed has written half of its bytes. */
+ * that fails or is killed has written half of its bytes. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -55,7 +55,7 @@ ssize_t pwrite64(int fd, const void *bytes, size_t len, off64_t at) {
 
 ssize_t write(int fd, const void *bytes, size_t len) {
     int hit = is_hit_at("write", fd);
-    if (hit && !is("slow")) REAL(write)(fd, bytes, len / 2);
+    if (hit && (is("kill") || is("full"))) REAL(write)(fd, bytes, len / 2);
     return fails(hit) ? -1 : REAL(write)(fd, bytes, len);
 }
 

@@ -18,7 +18,7 @@ fn save(world: &mut Team, directory: &Path, step: u32) {
         Ok(()) => println!("\nsaved the {what}"),
         Err(_) => expect_error(world, result, &[directory.to_str().unwrap(), "No space left on device"]),
     };
-    let result = State::save(world, &Checkpoints::new(directory).keep(1).request_size(100), step);
+    let result = State::save(world, &mut Checkpoints::new(directory).keep(1).request_size(100), step);
     report(world, result, "checkpoint");
     let field = State::new(world, step).field;
     let result = Npy::new(directory.join("field.npy")).request_size(100).save(world, &field);
@@ -54,7 +54,7 @@ fn check_survivors(directory: &Path, printed: &str) {
         let is =
             [old, new].map(|expected| world.all_reduce(u8::from(found.local() == expected.local()), u8::min));
         assert!(is[1] == 1 || (is[0] == 1 && !printed.contains("saved the file")), "{printed}");
-        State::save(world, &Checkpoints::new(directory).keep(1), 3).unwrap();
+        State::save(world, &mut Checkpoints::new(directory).keep(1), 3).unwrap();
     });
     let directories = list(directory).into_iter().filter(|name| directory.join(name).is_dir());
     assert_eq!(directories.count(), 1, "the next save has not cleared up");
