@@ -1,5 +1,7 @@
 //! The collectives that have more than one algorithm, and those algorithms. `tuning` chooses among them.
 
+use pgas_runtime::support::Sequence;
+
 /// A collective that has more than one algorithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -38,14 +40,28 @@ pub enum Algorithm {
     Doubling,
     /// A pairwise reduce-scatter, then a ring.
     ReduceScatter,
+    /// Each node's leader collects from its members, works with the other leaders, and hands out the result.
+    Leaders,
 }
 
 use Algorithm::*;
 
 impl Algorithm {
     /// Every algorithm.
-    pub const ALL: [Self; 11] =
-        [Board, Direct, Shared, Tree, Pipeline, Linear, Bruck, Ring, Pairwise, Doubling, ReduceScatter];
+    pub const ALL: [Self; 12] = [
+        Board,
+        Direct,
+        Shared,
+        Tree,
+        Pipeline,
+        Linear,
+        Bruck,
+        Ring,
+        Pairwise,
+        Doubling,
+        ReduceScatter,
+        Leaders,
+    ];
 }
 
 impl Operation {
@@ -60,15 +76,21 @@ impl Operation {
         Self::AllReduce,
     ];
 
+    /// The order in which it may take the members. A reduction's function need not be commutative.
+    #[inline(always)]
+    pub(crate) fn sequence(self) -> Sequence {
+        if self == Self::AllReduce { Sequence::ByRank } else { Sequence::ByNode }
+    }
+
     /// The algorithms that it has.
     pub fn algorithms(self) -> &'static [Algorithm] {
         match self {
             Self::Broadcast => &[Board, Direct, Shared, Tree, Pipeline],
             Self::Scatter | Self::Gather => &[Board, Direct, Tree, Linear],
-            Self::AllGather => &[Board, Direct, Bruck, Ring],
-            Self::AllToAll => &[Board, Direct, Bruck, Pairwise],
+            Self::AllGather => &[Board, Direct, Bruck, Ring, Leaders],
+            Self::AllToAll => &[Board, Direct, Bruck, Pairwise, Leaders],
             Self::Permute => &[Board, Direct, Linear],
-            Self::AllReduce => &[Board, Direct, Doubling, ReduceScatter],
+            Self::AllReduce => &[Board, Direct, Doubling, ReduceScatter, Leaders],
         }
     }
 }

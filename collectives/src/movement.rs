@@ -1,7 +1,8 @@
 //! The collectives that only move bytes, on this member's own buffers.
 
 use crate::algorithm::{Algorithm, Operation};
-use crate::messages::{Peers, all, block, flags, rooted};
+use crate::messages::{Peers, all, block, flags, leaders, rooted};
+use crate::tuning::choose_among_leaders;
 use pgas_runtime::support::{Communicator, MAX_FLAG, Sink, Source, join};
 
 /// What moves where.
@@ -103,22 +104,47 @@ impl Movement {
         dst: Sink<'_>,
         src: Source<'_>,
     ) {
-        let peers = Peers::all(comm);
-        let (dst_block, src_block) = (|peer| dst.slice(block(peer, len)), |peer| src.slice(block(peer, len)));
+        let (peers, by_node) = (Peers::all(comm), Peers::by_node(comm));
+        let (dst_block, src_block) = (|rank| dst.slice(block(rank, len)), |rank| src.slice(block(rank, len)));
+        let position = |rank| comm.nodes().position_of(rank);
+        // A tree keeps its blocks node by node, so a root may have to put them in or out of that order.
+        let reorders = |root| root == comm.rank() && !comm.nodes().is_consecutive();
         match (self, algorithm) {
             (_, Algorithm::Board) => self.by_board::<{ MAX_FLAG / 8 }>(comm, len, dst, src).await,
-            (Self::Broadcast { root }, _) => broadcast(peers, algorithm, root, dst, src).await,
-            (Self::Scatter { root }, Algorithm::Tree) => rooted::scatter_tree(peers, root, dst, src).await,
+            (Self::Broadcast { root }, _) => broadcast(by_node, algorithm, position(root), dst, src).await,
+            (Self::Scatter { root }, Algorithm::Tree) if reorders(root) => {
+                let mut all = Vec::with_capacity(src.len());
+                (0..by_node.count).for_each(|peer| src_block(by_node.rank(peer)).append_to(&mut all));
+                rooted::scatter_tree(by_node, by_node.me, dst, Source::new(&all)).await;
+            }
+            (Self::Scatter { root }, Algorithm::Tree) => {
+                rooted::scatter_tree(by_node, position(root), dst, src).await
+            }
             (Self::Scatter { root }, _) => rooted::scatter_linear(peers, root, dst, src_block).await,
-            (Self::Gather { root }, Algorithm::Tree) => rooted::gather_tree(peers, root, dst, src).await,
+            (Self::Gather { root }, Algorithm::Tree) if reorders(root) => {
+                let mut all = vec![0u8; dst.len()];
+                rooted::gather_tree(by_node, by_node.me, Sink::new(&mut all), src).await;
+                (0..by_node.count).for_each(|peer| {
+                    dst_block(by_node.rank(peer)).copy_from(Source::new(&all[block(peer, len)]))
+                });
+            }
+            (Self::Gather { root }, Algorithm::Tree) => {
+                rooted::gather_tree(by_node, position(root), dst, src).await
+            }
             (Self::Gather { root }, _) => rooted::gather_linear(peers, root, dst_block, src).await,
-            (Self::AllGather, Algorithm::Bruck) => all::all_gather_bruck(comm, dst, src).await,
             (Self::AllGather, _) => {
                 dst_block(peers.me).copy_from(src);
-                all::all_gather_ring(peers, dst_block).await;
+                all::all_gather(comm, algorithm, dst_block).await;
             }
-            (Self::AllToAll, Algorithm::Bruck) => all::all_to_all_bruck(peers, dst, src).await,
-            (Self::AllToAll, _) => all::all_to_all_pairwise(peers, dst_block, src_block).await,
+            (Self::AllToAll, Algorithm::Leaders) => {
+                leaders::all_to_all(comm, choose_among_leaders(comm, Operation::AllToAll, len), dst, src)
+                    .await
+            }
+            (Self::AllToAll, _) => {
+                let (into, from) =
+                    (|peer| dst_block(by_node.rank(peer)), |peer| src_block(by_node.rank(peer)));
+                all::all_to_all(by_node, algorithm, into, from).await
+            }
             (Self::Permute { to, .. }, _) if to == peers.me => dst.copy_from(src),
             (Self::Permute { to, from }, _) => join(peers.send(to, src), peers.receive(from, dst)).await,
         }

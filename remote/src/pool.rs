@@ -145,7 +145,8 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Worker<T, F> {
             let Some(task) = self.pool.0.pop() else { return };
             (self.run)(task, &mut self.pool);
         }
-        let (time, wanted) = (now(&self.team) - start, SLICE_TIMES[usize::from(all.comm().groups() > 1)]);
+        let (time, wanted) =
+            (now(&self.team) - start, SLICE_TIMES[usize::from(all.comm().nodes().count() > 1)]);
         // It shrinks at once and grows slowly, since a slice that is too long keeps thieves waiting.
         let fitting = u128::from(self.slice) * wanted.as_nanos() / time.as_nanos().max(1);
         self.slice = fitting.clamp(1, LONGEST_SLICE.min(2 * self.slice).into()) as u32;

@@ -8,13 +8,14 @@ pub(crate) use pe::Pe;
 pub(crate) use start::{Origin, start};
 
 use crate::array::statics;
-use crate::boot::{Boot, Launcher, Refusal, gather_or_refuse, mpi};
+use crate::boot::{Boot, Host, Launcher, Refusal, mpi};
 use crate::diagnostics::counters::Counter;
 use crate::diagnostics::startup;
 use crate::error::{Error, OrCannot, Result};
 use crate::launch::Launch;
 use crate::limits::Limit;
 use crate::local::GRACE;
+use crate::memory::segments::Segments;
 use crate::memory::share;
 use crate::os::{beginning, descriptors, identity, process, signals, stdio, thread};
 use crate::settings::Settings;
@@ -217,9 +218,19 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
     startup::watching(&**boot, &usable, || match settings {
         Ok(settings) => {
             let (boot, host) = (boot.clone(), identity::host());
-            start(Origin { boot, settings, host, max_segment: usize::MAX, connect: &connect })
+            start(Origin {
+                boot,
+                settings,
+                host,
+                max_segment: usize::MAX,
+                map: &Segments::map,
+                connect: &connect,
+            })
         }
-        Err(error) => Err(gather_or_refuse(&**boot, Err(error.clone())).err().unwrap_or(error.into())),
+        Err(error) => {
+            let survey = Host::meet(&**boot, identity::host())?.survey(start::CARDS, Err(error.clone()), &[]);
+            Err(survey.err().unwrap_or(error.into()))
+        }
     })
 }
 

@@ -1,49 +1,52 @@
-//! Which host and node each PE is on.
+//! Which host and node each PE is on, in tables that are formulas wherever the ranks are regular.
 
-use crate::hash::Table;
+mod partition;
+mod ranks;
 
-/// Where a PE is. Hosts and nodes are named by their first PE.
-#[derive(Clone, Copy)]
-pub(crate) struct Placement {
-    pub host: u32,
-    pub node: u32,
-    /// Its index among the PEs of its node.
-    pub index: u32,
+pub use partition::Partition;
+pub(crate) use ranks::Ranks;
+
+/// The job's layout, as one PE sees it.
+pub(crate) struct Topology {
+    /// The PEs of each node.
+    pub nodes: Partition,
+    /// Those of this PE's node, and of its host, in rising order.
+    pub node: Ranks,
+    pub host: Ranks,
 }
 
-/// Places PEs with these host fingerprints, dealing each host's in blocks to `nodes_per_host` nodes.
-pub(crate) fn place(hosts: &[u64], nodes_per_host: usize) -> Vec<Placement> {
-    let mut residents: Table<u64, Vec<u32>> = Table::default();
-    hosts.iter().zip(0..).for_each(|(&host, pe)| residents.entry(host).or_default().push(pe));
-    let mut placements = vec![Placement { host: 0, node: 0, index: 0 }; hosts.len()];
-    for pes in residents.values() {
-        let nodes = nodes_per_host.min(pes.len());
-        let start = |node: usize| (node * pes.len()).div_ceil(nodes);
-        for node in (0..nodes).map(|node| &pes[start(node)..start(node + 1)]) {
-            for (&pe, index) in node.iter().zip(0..) {
-                placements[pe as usize] = Placement { host: pes[0], node: node[0], index };
-            }
-        }
+impl Topology {
+    /// Deals the PEs of each of `hosts` in blocks to `nodes_per_host` nodes.
+    pub fn new(hosts: &[Ranks], nodes_per_host: usize, rank: usize) -> Self {
+        let nodes = Partition::new(hosts.iter().flat_map(|host| deal(host, nodes_per_host)).collect());
+        let host = hosts.iter().find(|host| host.index_of(rank).is_some()).expect("this PE is on a host");
+        Self { node: nodes.ranks_of(nodes.part_of(rank)), host: host.clone(), nodes }
     }
-    placements
+}
+
+fn deal(host: &Ranks, nodes: usize) -> impl Iterator<Item = Ranks> {
+    let nodes = nodes.min(host.len());
+    let start = move |node: usize| (node * host.len()).div_ceil(nodes);
+    (0..nodes).map(move |node| match nodes {
+        1 => host.clone(),
+        _ => (start(node)..start(node + 1)).map(|index| host.get(index)).collect(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn nodes(hosts: &[u64], nodes_per_host: usize) -> Vec<(u32, u32)> {
-        place(hosts, nodes_per_host).iter().map(|at| (at.node, at.index)).collect()
+    fn nodes(hosts: &[&[usize]], nodes_per_host: usize) -> Vec<Vec<usize>> {
+        let hosts: Vec<Ranks> = hosts.iter().map(|host| host.iter().copied().collect()).collect();
+        let nodes = Topology::new(&hosts, nodes_per_host, 0).nodes;
+        (0..nodes.count()).map(|node| nodes.ranks_of(node).iter().collect()).collect()
     }
 
     #[test]
     fn a_host_is_dealt_to_nodes_in_blocks() {
-        assert_eq!(nodes(&[7; 5], 2), [(0, 0), (0, 1), (0, 2), (3, 0), (3, 1)]);
-        assert_eq!(nodes(&[7; 2], 9), [(0, 0), (1, 0)]);
-    }
-
-    #[test]
-    fn ranks_dealt_round_robin_find_their_hosts() {
-        assert_eq!(nodes(&[7, 9, 7, 9], 1), [(0, 0), (1, 0), (0, 1), (1, 1)]);
+        assert_eq!(nodes(&[&[0, 1, 2, 3, 4]], 2), [&[0, 1, 2][..], &[3, 4]]);
+        assert_eq!(nodes(&[&[0, 1]], 9), [[0], [1]]);
+        assert_eq!(nodes(&[&[0, 2, 4], &[1, 3]], 2), [&[0, 2][..], &[1], &[3], &[4]]);
     }
 }

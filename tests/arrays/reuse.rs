@@ -2,6 +2,7 @@
 
 use crate::model::numbered;
 use pgas::prelude::*;
+use pgas_runtime::sim::Sim;
 
 everywhere! {
     pes = 3;
@@ -27,6 +28,28 @@ fn memory_stays_while_one_member_has_the_array(world: &mut Team) -> pgas::Result
         allocate_over_it(world)?;
     }
     Ok(())
+}
+
+/// The nodes form a tree of three levels. Each round, another member is the last to drop the array.
+#[test]
+fn an_array_that_all_have_dropped_is_reused_by_the_next_allocation_on_many_nodes() {
+    for seed in 0..2 {
+        let sim = Sim { nodes: (0..29).map(|pe| pe % 19).collect(), ..Sim::new(29, 1, seed) };
+        let reuse = |world: &mut Team, _: &_| {
+            let mut addresses = std::collections::BTreeSet::new();
+            for late in [0, 7, 18, 28] {
+                let mut array = numbered(world, 29, Dist::Cyclic).unwrap();
+                let frozen = world.enter(array.as_frozen());
+                addresses.insert(frozen.part(world.rank()).unwrap().as_ptr());
+                let kept = (world.rank() == late).then_some(array);
+                let mut other = world.alloc::<u64>(29, Dist::Cyclic).unwrap();
+                world.enter(other.as_local()).fill(u64::MAX);
+                kept.iter().for_each(|array| assert!(array.frozen().iter().eq(0..29)));
+            }
+            assert_eq!(addresses.len(), 1);
+        };
+        sim.run(reuse).unwrap();
+    }
 }
 
 /// The KiB of this process's heap and of shared memory that are resident.

@@ -124,6 +124,35 @@ fn they_do_on_a_hostile_network() {
     }
 }
 
+/// Round-robin, two at a time in turns, in unequal blocks, and in no order.
+const PLACEMENTS: [&[usize]; 4] = [
+    &[0, 1, 2, 0, 1, 2, 0, 1, 2, 0],
+    &[0, 0, 1, 1, 0, 0, 1, 1, 0],
+    &[0, 1, 1, 1, 1, 1, 2, 2, 3, 3, 3],
+    &[0, 1, 1, 2, 0, 0, 3, 1, 2, 0],
+];
+
+#[test]
+fn they_do_however_the_ranks_are_dealt() {
+    for (nodes, seed) in PLACEMENTS.into_iter().zip(0..) {
+        let sim = Sim { nodes: nodes.to_vec(), ..Sim::new(nodes.len(), 1, seed) };
+        let on_teams = |world: &mut Team, _: &_| {
+            check(world, &[0, 1, 70]);
+            // The ranks are reversed, and one PE is left out.
+            let key = -(world.rank() as i64);
+            world.split((key != -3).then_some(0), key).unwrap().iter_mut().for_each(|team| check(team, &[3]));
+        };
+        sim.run(on_teams).unwrap();
+    }
+}
+
+/// More members on one node than read each other's flags.
+#[test]
+fn they_do_on_a_large_node() {
+    let sim = Sim { sleeps: true, ..Sim::new(67, 67, 0) };
+    sim.run(|world, _| (0..3).for_each(|_| check_values(world))).unwrap();
+}
+
 #[pgas::test(pes = [3])]
 fn a_started_collective_goes_on_while_its_pe_makes_no_call(world: &mut Team) -> pgas::Result<()> {
     let mut done = world.alloc::<u64>(1, Dist::On(0))?;

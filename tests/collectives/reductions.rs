@@ -3,6 +3,7 @@
 use crate::model::{compose, linger, noise};
 use pgas::prelude::*;
 use pgas::upc::{self, Mode, NonCommFunc, Operator};
+use pgas_collectives::tuning::{Algorithm, force};
 use pgas_runtime::sim::Sim;
 use std::fmt::Debug;
 
@@ -53,6 +54,36 @@ fn index_order_is_kept_for_any_block_size_start_and_length(world: &mut Team) {
 #[test]
 fn it_is_on_a_hostile_network() {
     Sim::new(13, 3, 0).run(|world, _| check_layouts(world, 24)).unwrap();
+}
+
+#[test]
+fn a_commutative_all_reduce_goes_by_node_when_ranks_are_dealt_round_robin() {
+    let sim = Sim { nodes: (0..11).map(|pe| pe % 3).collect(), ..Sim::new(11, 1, 1) };
+    let messages = sim.run(|world, probe| {
+        let mut array = world.alloc_each::<usize>(600).unwrap();
+        let (window, me) = (world.enter(array.as_window()), world.rank());
+        let before = probe.traffic().messages;
+        for (len, algorithm) in [
+            (1, Algorithm::Board),
+            (5, Algorithm::Board),
+            (300, Algorithm::Doubling),
+            (299, Algorithm::ReduceScatter),
+        ] {
+            force(world, Some(algorithm));
+            (0..len).for_each(|index| window.put((me, index), index * me));
+            upc::all_reduce(
+                world,
+                (window, 300),
+                (window, 0),
+                len,
+                upc::Add,
+                upc::IN_MYSYNC | upc::OUT_MYSYNC,
+            );
+            assert!((0..len).all(|index| window.get((me, 300 + index)) == index * 55));
+        }
+        probe.traffic().messages - before
+    });
+    assert_eq!(messages.unwrap()[3..], [0; 8]);
 }
 
 #[pgas::test(pes = [3], on = [mixed])]

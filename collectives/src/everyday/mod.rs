@@ -2,9 +2,10 @@
 
 mod encoded;
 pub(crate) mod slices;
+mod varying;
 
 use crate::arguments::{check_len, check_root};
-use crate::messages::{Peers, all, reductions, rooted};
+use crate::messages::{Peers, leaders, reductions};
 use crate::movement::Movement;
 use bytemuck::Pod;
 use pgas_runtime::support::{self, MAX_FLAG, Sink, Source};
@@ -103,17 +104,7 @@ pub trait Collectives: sealed::Sealed {
             if check_root(team, root) { &parts[..check_len(team, "parts", parts.len(), 1)] } else { &[] };
         let parts: Vec<&[T]> = parts.iter().map(AsRef::as_ref).collect();
         support::collective(team, call!(<T> "scatter_varying::<{T}>(root = {root})", root), |comm| {
-            let len = slices::move_lengths(
-                comm,
-                Movement::Scatter { root },
-                parts.iter().map(|part| part.len()),
-                1,
-            )[0];
-            let mut mine = vec![T::zeroed(); len];
-            comm.block_on(rooted::scatter_linear(Peers::all(comm), root, Sink::new(&mut mine), |pe| {
-                Source::new(parts[pe])
-            }));
-            mine
+            varying::move_parts(comm, Movement::Scatter { root }, &parts, 1).remove(0)
         })
     }
 
@@ -147,20 +138,8 @@ pub trait Collectives: sealed::Sealed {
         let team = self.team();
         let is_root = check_root(team, root);
         support::collective(team, call!(<T> "gather_varying::<{T}>(root = {root})", root), |comm| {
-            let lens = slices::move_lengths(
-                comm,
-                Movement::Gather { root },
-                [mine.len()],
-                if is_root { comm.size() } else { 0 },
-            );
-            let parts = slices::fill_parts(&lens, |parts| {
-                comm.block_on(rooted::gather_linear(
-                    Peers::all(comm),
-                    root,
-                    |pe| parts[pe],
-                    Source::new(mine),
-                ));
-            });
+            let count = if is_root { comm.size() } else { 0 };
+            let parts = varying::move_parts(comm, Movement::Gather { root }, &[mine], count);
             is_root.then_some(parts)
         })
     }
@@ -186,13 +165,7 @@ pub trait Collectives: sealed::Sealed {
     #[track_caller]
     fn all_gather_varying<T: Pod>(&mut self, mine: &[T]) -> Vec<Vec<T>> {
         support::collective(self.team(), call!(<T> "all_gather_varying::<{T}>()"), |comm| {
-            slices::fill_parts(
-                &slices::move_lengths(comm, Movement::AllGather, [mine.len()], comm.size()),
-                |parts| {
-                    parts[comm.rank()].copy_from(Source::new(mine));
-                    comm.block_on(all::all_gather_ring(Peers::all(comm), |pe| parts[pe]));
-                },
-            )
+            varying::all_gather(comm, mine)
         })
     }
 
@@ -230,19 +203,7 @@ pub trait Collectives: sealed::Sealed {
         check_len(team, "outgoing", outgoing.len(), 1);
         let outgoing: Vec<&[T]> = outgoing.iter().map(AsRef::as_ref).collect();
         support::collective(team, call!(<T> "all_to_all_varying::<{T}>()"), |comm| {
-            let lens = slices::move_lengths(
-                comm,
-                Movement::AllToAll,
-                outgoing.iter().map(|part| part.len()),
-                comm.size(),
-            );
-            slices::fill_parts(&lens, |parts| {
-                comm.block_on(all::all_to_all_pairwise(
-                    Peers::all(comm),
-                    |pe| parts[pe],
-                    |pe| Source::new(outgoing[pe]),
-                ));
-            })
+            varying::move_parts(comm, Movement::AllToAll, &outgoing, comm.size())
         })
     }
 
@@ -293,7 +254,7 @@ pub trait Collectives: sealed::Sealed {
         let (team, len) = (self.team(), mine.len());
         check_len(team, "all", all.len(), len);
         support::collective(team, call!(<T> "reduce_scatter::<{T}>(len = {len})", len), |comm| {
-            comm.block_on(reductions::reduce_scatter(Peers::all(comm), mine, all, &op));
+            slices::reduce_scatter(comm, mine, all, &op);
         });
     }
 
@@ -310,7 +271,7 @@ pub trait Collectives: sealed::Sealed {
         let len = values.len();
         support::collective(self.team(), call!(<T> "inclusive_scan::<{T}>(len = {len})", len), |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
-                comm.block_on(reductions::scan(Peers::all(comm), values, &op));
+                comm.block_on(leaders::scan_team(comm, values, &op));
             }
         });
     }
@@ -328,7 +289,7 @@ pub trait Collectives: sealed::Sealed {
         let len = values.len();
         support::collective(self.team(), call!(<T> "exclusive_scan::<{T}>(len = {len})", len), |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
-                let before = comm.block_on(reductions::scan(Peers::all(comm), values, &op));
+                let before = comm.block_on(leaders::scan_team(comm, values, &op));
                 before.iter().for_each(|before| values.copy_from_slice(before));
             }
         });

@@ -1,11 +1,11 @@
 //! The steps that the everyday collectives share.
 
 use crate::arguments::check_root;
-use crate::messages::{Peers, reductions};
+use crate::messages::{Peers, leaders, reductions};
 use crate::movement::Movement;
-use crate::tuning::{Algorithm, Operation, choose};
+use crate::tuning::{Algorithm, Operation, choose, choose_among_leaders};
 use bytemuck::Pod;
-use pgas_runtime::support::{self, Call, Communicator, Sink, Source};
+use pgas_runtime::support::{self, Call, Communicator, Sequence, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
 
 /// Runs a whole collective whose blocks have `len` bytes.
@@ -22,7 +22,7 @@ pub(super) fn move_now<const N: usize>(
 }
 
 #[inline(always)]
-pub(super) fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
+pub(crate) fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink<'_>, src: Source<'_>) {
     fn by_messages(
         comm: &Communicator,
         movement: Movement,
@@ -39,30 +39,33 @@ pub(super) fn run(comm: &Communicator, movement: Movement, len: usize, dst: Sink
     }
 }
 
-/// Moves the lengths of a collective with unequal parts. This member gets `count` of them.
-pub(crate) fn move_lengths(
+/// Short blocks go in an all-to-all of few rounds, and are then combined in rank order.
+pub(super) fn reduce_scatter<T: Pod>(
     comm: &Communicator,
-    movement: Movement,
-    mine: impl IntoIterator<Item = usize>,
-    count: usize,
-) -> Vec<usize> {
-    let (mine, mut lens): (Vec<usize>, _) = (mine.into_iter().collect(), vec![0; count]);
-    run(comm, movement, size_of::<usize>(), Sink::new(&mut lens), Source::new(&mine));
-    lens
-}
-
-/// Makes parts of these lengths, and has `fill` fill them.
-pub(super) fn fill_parts<T: Pod>(lens: &[usize], fill: impl FnOnce(&[Sink<'_>])) -> Vec<Vec<T>> {
-    let mut parts: Vec<Vec<T>> = lens.iter().map(|&len| vec![T::zeroed(); len]).collect();
-    fill(&parts.iter_mut().map(|part| Sink::new(part)).collect::<Vec<_>>());
-    parts
+    mine: &mut [T],
+    all: &[T],
+    op: &impl Fn(T, T) -> T,
+) {
+    let len = size_of_val(mine);
+    if len == 0 || choose(comm, Operation::AllToAll, len, None) == Algorithm::Pairwise {
+        return comm.block_on(reductions::reduce_scatter(Peers::all(comm), mine, all, op));
+    }
+    let mut blocks = all.to_vec();
+    run(comm, Movement::AllToAll, len, Sink::new(&mut blocks), Source::new(all));
+    let (first, rest) = blocks.split_at(mine.len());
+    mine.copy_from_slice(first);
+    rest.chunks(first.len()).for_each(|block| reductions::append(mine, block, op));
 }
 
 pub(crate) async fn all_reduce<T: Pod>(comm: &Communicator, values: &mut [T], op: &impl Fn(T, T) -> T) {
     match choose(comm, Operation::AllReduce, size_of_val(values), None) {
         Algorithm::Board => {
             let bytes = Sink::new(values);
-            reductions::all_reduce_board(comm, bytes, bytes.source(), op).await;
+            reductions::all_reduce_board(comm, Sequence::ByRank, bytes, bytes.source(), op).await;
+        }
+        Algorithm::Leaders => {
+            let algorithm = choose_among_leaders(comm, Operation::AllReduce, size_of_val(values));
+            leaders::reduce_for_all(comm, Sequence::ByRank, algorithm, values, op).await;
         }
         algorithm => reductions::all_reduce(Peers::all(comm), algorithm, values, op).await,
     }

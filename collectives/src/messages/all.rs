@@ -1,15 +1,20 @@
 //! All-gather and all-to-all.
 
 use super::{Peers, block};
+use crate::algorithm::Algorithm;
 use pgas_runtime::support::{Communicator, Sink, Source, join};
 
-/// Puts every member's block in every member's `all`.
-pub(crate) async fn all_gather_bruck(comm: &Communicator, all: Sink<'_>, mine: Source<'_>) {
-    let mut gathered = Vec::with_capacity(all.len());
-    mine.append_to(&mut gathered);
-    gathered.resize(all.len(), 0);
-    comm.all_gather(&mut gathered).await;
-    all.copy_from(Source::new(&gathered));
+/// By `Ring`, by `Leaders`, or else by `Bruck`. `part` says where a rank's block is, and this member's is there already.
+pub(crate) async fn all_gather<'a>(
+    comm: &'a Communicator,
+    algorithm: Algorithm,
+    part: impl Fn(usize) -> Sink<'a>,
+) {
+    let peers = Peers::by_node(comm);
+    match algorithm {
+        Algorithm::Ring => all_gather_ring(peers, |peer| part(peers.rank(peer))).await,
+        _ => comm.all_gather(algorithm == Algorithm::Leaders, part).await,
+    }
 }
 
 /// Passes every peer's block round the ring. `each` says where a block is, and this peer's is there already. The blocks
@@ -20,15 +25,28 @@ pub(crate) async fn all_gather_ring<'a>(peers: Peers<'a>, each: impl Fn(usize) -
     }
 }
 
-/// Gives block `n` of `outgoing` to peer `n`, and puts the block from peer `n` in block `n` of `incoming`.
-///
+/// Gives `outgoing(n)` to peer `n`, and puts the block from peer `n` in `incoming(n)`, by `Bruck` or else by `Pairwise`.
+pub(crate) async fn all_to_all<'a>(
+    peers: Peers<'a>,
+    algorithm: Algorithm,
+    incoming: impl Fn(usize) -> Sink<'a>,
+    outgoing: impl Fn(usize) -> Source<'a>,
+) {
+    match algorithm {
+        Algorithm::Bruck => all_to_all_bruck(peers, incoming, outgoing).await,
+        _ => all_to_all_pairwise(peers, incoming, outgoing).await,
+    }
+}
+
 /// A block travels by the binary digits of its distance, so each round carries about half of all blocks in one message.
-pub(crate) async fn all_to_all_bruck(peers: Peers<'_>, incoming: Sink<'_>, outgoing: Source<'_>) {
-    let len = outgoing.len() / peers.count;
-    let mut by_distance = Vec::with_capacity(outgoing.len());
-    (0..peers.count).for_each(|distance| {
-        outgoing.slice(block(peers.around(distance).0, len)).append_to(&mut by_distance)
-    });
+async fn all_to_all_bruck<'a>(
+    peers: Peers<'_>,
+    incoming: impl Fn(usize) -> Sink<'a>,
+    outgoing: impl Fn(usize) -> Source<'a>,
+) {
+    let len = outgoing(0).len();
+    let mut by_distance = Vec::with_capacity(len * peers.count);
+    (0..peers.count).for_each(|distance| outgoing(peers.around(distance).0).append_to(&mut by_distance));
     let (mut leaving, mut arriving) = (Vec::new(), Vec::new());
     for digit in (0..peers.count.next_power_of_two().ilog2()).map(|round| 1 << round) {
         let moving = move || (0..peers.count).filter(move |distance| distance & digit != 0);
@@ -41,13 +59,11 @@ pub(crate) async fn all_to_all_bruck(peers: Peers<'_>, incoming: Sink<'_>, outgo
         }
     }
     for distance in 0..peers.count {
-        incoming
-            .slice(block(peers.around(distance).1, len))
-            .copy_from(Source::new(&by_distance[block(distance, len)]));
+        incoming(peers.around(distance).1).copy_from(Source::new(&by_distance[block(distance, len)]));
     }
 }
 
-/// As `all_to_all_bruck`, with one message for each block. The blocks may differ in length, and empty ones cost nothing.
+/// As `all_to_all`, with one message for each block. The blocks may differ in length, and empty ones cost nothing.
 pub(crate) async fn all_to_all_pairwise<'a>(
     peers: Peers<'a>,
     incoming: impl Fn(usize) -> Sink<'a>,

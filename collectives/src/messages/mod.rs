@@ -6,13 +6,14 @@
 
 pub(crate) mod all;
 pub(crate) mod flags;
+pub(crate) mod leaders;
 pub(crate) mod reductions;
 pub(crate) mod rooted;
 mod scratch;
 
 pub(crate) use scratch::Scratch;
 
-use pgas_runtime::support::{Communicator, Sink, Source, join};
+use pgas_runtime::support::{Communicator, Partition, Sink, Source, join};
 use std::ops::Range;
 
 /// The members that take part in an algorithm, numbered from 0.
@@ -27,8 +28,12 @@ pub(crate) struct Peers<'a> {
 #[derive(Clone, Copy)]
 enum Who<'a> {
     All,
-    /// The leader of each group, except that this rank stands for its own.
-    Leaders(usize),
+    /// All, by their positions among the nodes.
+    ByNode,
+    /// The leader of each part, except that this rank stands for its own.
+    Leaders(&'a Partition, usize),
+    /// The members of this part.
+    Within(&'a Partition, usize),
     Listed(&'a [usize]),
 }
 
@@ -47,11 +52,36 @@ impl<'a> Peers<'a> {
         Self { comm, me: comm.rank(), count: comm.size(), who: Who::All }
     }
 
-    /// One member of each group, among them `including`. `None` if this member is not one of them.
-    pub fn leaders(comm: &'a Communicator, including: usize) -> Option<Self> {
-        let peers =
-            Self { comm, me: comm.group_of(comm.rank()), count: comm.groups(), who: Who::Leaders(including) };
+    /// All members, with those of a node next to each other.
+    #[inline]
+    pub fn by_node(comm: &'a Communicator) -> Self {
+        match comm.nodes().is_consecutive() {
+            true => Self::all(comm),
+            false => Self { me: comm.nodes().position_of(comm.rank()), who: Who::ByNode, ..Self::all(comm) },
+        }
+    }
+
+    /// One member of each of the `parts`, among them `including`. `None` if this member is not one of them.
+    pub fn leaders(comm: &'a Communicator, parts: &'a Partition, including: usize) -> Option<Self> {
+        let peers = Self {
+            comm,
+            me: parts.part_of(comm.rank()),
+            count: parts.count(),
+            who: Who::Leaders(parts, including),
+        };
         (peers.rank(peers.me) == comm.rank()).then_some(peers)
+    }
+
+    /// The members that are in the same one of the `parts` as this one.
+    pub fn within(comm: &'a Communicator, parts: &'a Partition) -> Self {
+        let part = parts.part_of(comm.rank());
+        let positions = parts.positions(part);
+        Self {
+            comm,
+            me: parts.position_of(comm.rank()) - positions.start,
+            count: positions.len(),
+            who: Who::Within(parts, part),
+        }
     }
 
     /// These members, in this order. `None` if this member is not one of them.
@@ -63,8 +93,10 @@ impl<'a> Peers<'a> {
     pub fn rank(self, peer: usize) -> usize {
         match self.who {
             Who::All => peer,
-            Who::Leaders(including) if self.comm.group_of(including) == peer => including,
-            Who::Leaders(_) => self.comm.ranks_of(peer).start,
+            Who::ByNode => self.comm.nodes().rank_at(peer),
+            Who::Leaders(parts, including) if parts.part_of(including) == peer => including,
+            Who::Leaders(parts, _) => parts.member(peer, 0),
+            Who::Within(parts, part) => parts.member(part, peer),
             Who::Listed(ranks) => ranks[peer],
         }
     }
@@ -94,13 +126,17 @@ impl<'a> Peers<'a> {
     /// subtree's blocks side by side. It halves between nodes first, so that each node has one edge to the network.
     pub fn tree(self, root: usize) -> Vec<Edge> {
         let (mut run, mut top, mut edges) = (0..self.count, root, Vec::new());
+        let parts = match self.who {
+            Who::All => Some(self.comm.groups()),
+            Who::ByNode => Some(self.comm.nodes()),
+            _ => None,
+        };
         while run.len() > 1 {
-            let groups = matches!(self.who, Who::All)
-                .then(|| [run.start, run.end - 1].map(|rank| self.comm.group_of(rank)));
-            let middle = match groups {
-                Some([first, last]) if first < last => self.comm.ranks_of((first + last).div_ceil(2)).start,
-                _ => run.start.midpoint(run.end),
-            };
+            let between_parts = parts.filter(|parts| parts.count() > 1).and_then(|parts| {
+                let [first, last] = [run.start, run.end - 1].map(|peer| parts.part_at(peer));
+                (first < last).then(|| parts.positions((first + last).div_ceil(2)).start)
+            });
+            let middle = between_parts.unwrap_or(run.start.midpoint(run.end));
             let (kept, below) = match top < middle {
                 true => (run.start..middle, middle..run.end),
                 false => (middle..run.end, run.start..middle),

@@ -5,7 +5,7 @@ use super::all::all_gather_ring;
 use super::{Peers, Scratch, blocks, part, pieces};
 use crate::algorithm::Algorithm;
 use bytemuck::Pod;
-use pgas_runtime::support::{Communicator, Doubling, MAX_FLAG, Sink, Source, combine, join};
+use pgas_runtime::support::{Communicator, Doubling, MAX_FLAG, Sequence, Sink, Source, combine, join};
 
 /// The elements in a segment.
 pub(crate) fn segment<T>() -> usize {
@@ -18,12 +18,12 @@ pub(crate) fn share<T>() -> usize {
 }
 
 /// `values = left op values`.
-fn prepend<T: Copy>(left: &[T], values: &mut [T], op: &impl Fn(T, T) -> T) {
+pub(super) fn prepend<T: Copy>(left: &[T], values: &mut [T], op: &impl Fn(T, T) -> T) {
     values.iter_mut().zip(left).for_each(|(value, &left)| *value = op(left, *value));
 }
 
 /// `values = values op right`.
-fn append<T: Copy>(values: &mut [T], right: &[T], op: &impl Fn(T, T) -> T) {
+pub(crate) fn append<T: Copy>(values: &mut [T], right: &[T], op: &impl Fn(T, T) -> T) {
     values.iter_mut().zip(right).for_each(|(value, &right)| *value = op(*value, right));
 }
 
@@ -54,6 +54,7 @@ pub(crate) async fn reduce<T: Pod>(peers: Peers<'_>, root: usize, values: &mut [
 #[inline(always)]
 pub(crate) async fn all_reduce_board<T: Pod>(
     comm: &Communicator,
+    sequence: Sequence,
     dst: Sink<'_>,
     src: Source<'_>,
     op: &impl Fn(T, T) -> T,
@@ -61,7 +62,7 @@ pub(crate) async fn all_reduce_board<T: Pod>(
     let (mut words, len, size) = ([0u64; MAX_FLAG / 8], src.len(), size_of::<T>());
     // The messages between nodes must have the length that `all_reduce_board_now` gives them.
     if len == size {
-        return dst.copy_from(Source::of(&comm.agree(src.read(), op).await));
+        return dst.copy_from(Source::of(&comm.agree_in(sequence, src.read(), op).await));
     }
     Sink::of(&mut words).slice(0..len).copy_from(src);
     let combine = |mut left: [u64; MAX_FLAG / 8], right: [u64; MAX_FLAG / 8]| {
@@ -72,24 +73,31 @@ pub(crate) async fn all_reduce_board<T: Pod>(
         }
         left
     };
-    dst.copy_from(Source::of(&comm.agree(words, combine).await).slice(0..len));
+    dst.copy_from(Source::of(&comm.agree_in(sequence, words, combine).await).slice(0..len));
 }
 
 /// As `all_reduce_board`, but blocking.
 #[inline(always)]
 pub(crate) fn all_reduce_board_now<T: Pod>(
     comm: &Communicator,
+    sequence: Sequence,
     dst: Sink<'_>,
     src: Source<'_>,
     op: &impl Fn(T, T) -> T,
 ) {
     #[inline(never)]
-    fn several<T: Pod>(comm: &Communicator, dst: Sink<'_>, src: Source<'_>, op: &impl Fn(T, T) -> T) {
-        comm.block_on(all_reduce_board(comm, dst, src, op));
+    fn several<T: Pod>(
+        comm: &Communicator,
+        sequence: Sequence,
+        dst: Sink<'_>,
+        src: Source<'_>,
+        op: &impl Fn(T, T) -> T,
+    ) {
+        comm.block_on(all_reduce_board(comm, sequence, dst, src, op));
     }
     match src.len() == size_of::<T>() {
-        true => dst.copy_from(Source::of(&comm.agree_now(src.read(), op))),
-        false => several(comm, dst, src, op),
+        true => dst.copy_from(Source::of(&comm.agree_now_in(sequence, src.read(), op))),
+        false => several(comm, sequence, dst, src, op),
     }
 }
 

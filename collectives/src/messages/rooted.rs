@@ -65,7 +65,7 @@ pub(crate) async fn gather_tree(peers: Peers<'_>, root: usize, all: Sink<'_>, mi
     }
 }
 
-/// Gives each peer what `each` says on the root. The blocks may differ in length.
+/// Gives each peer what `each` says on the root. The blocks may differ in length, and empty ones cost nothing.
 pub(crate) async fn scatter_linear<'a>(
     peers: Peers<'a>,
     root: usize,
@@ -73,15 +73,20 @@ pub(crate) async fn scatter_linear<'a>(
     each: impl Fn(usize) -> Source<'a>,
 ) {
     if peers.me != root {
-        return peers.receive(root, mine).await;
+        if !mine.is_empty() {
+            peers.receive(root, mine).await;
+        }
+        return;
     }
-    for peer in (1..peers.count).map(|distance| peers.around(distance).0) {
+    for peer in
+        (1..peers.count).map(|distance| peers.around(distance).0).filter(|&peer| !each(peer).is_empty())
+    {
         peers.send(peer, each(peer)).await;
     }
     mine.copy_from(each(root));
 }
 
-/// Puts each peer's block where `each` says on the root. The blocks may differ in length.
+/// Puts each peer's block where `each` says on the root. The blocks may differ in length, and empty ones cost nothing.
 pub(crate) async fn gather_linear<'a>(
     peers: Peers<'a>,
     root: usize,
@@ -89,10 +94,15 @@ pub(crate) async fn gather_linear<'a>(
     mine: Source<'a>,
 ) {
     if peers.me != root {
-        return peers.send(root, mine).await;
+        if !mine.is_empty() {
+            peers.send(root, mine).await;
+        }
+        return;
     }
     each(root).copy_from(mine);
-    for peer in (1..peers.count).map(|distance| peers.around(distance).0) {
+    for peer in
+        (1..peers.count).map(|distance| peers.around(distance).0).filter(|&peer| !each(peer).is_empty())
+    {
         peers.receive(peer, each(peer)).await;
     }
 }

@@ -1,6 +1,6 @@
 //! The all-to-all of a sort.
 
-use crate::everyday::slices::move_lengths;
+use crate::everyday::slices::run;
 use crate::messages::{Peers, all};
 use crate::movement::Movement;
 use bytemuck::Pod;
@@ -12,7 +12,9 @@ pub(super) fn all_to_all<'a, T: Pod>(
     outgoing: impl Fn(usize) -> &'a [T],
 ) -> (Vec<T>, Vec<usize>) {
     let outgoing: Vec<&[T]> = (0..comm.size()).map(outgoing).collect();
-    let lens = move_lengths(comm, Movement::AllToAll, outgoing.iter().map(|piece| piece.len()), comm.size());
+    let (ours, mut lens): (Vec<usize>, _) =
+        (outgoing.iter().map(|piece| piece.len()).collect(), vec![0; comm.size()]);
+    run(comm, Movement::AllToAll, size_of::<usize>(), Sink::new(&mut lens), Source::new(&ours));
     let mut incoming = zeroed_vec(lens.iter().sum());
     let mut rest = &mut incoming[..];
     let sinks: Vec<_> =

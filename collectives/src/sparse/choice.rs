@@ -7,7 +7,7 @@ use super::Protocol;
 use super::bruck::RELAYED;
 use super::notice::{HEAD, INLINE};
 use crate::tuning::{self, Machine};
-use pgas_runtime::support::Communicator;
+use pgas_runtime::support::{Communicator, Sequence};
 
 /// The size that is assumed for messages of varying sizes.
 const USUAL_BYTES: usize = 512;
@@ -24,7 +24,9 @@ fn candidates() -> impl Iterator<Item = Protocol> {
 /// `bytes` is the size of every message, if they have one size. The result is never `Auto`.
 pub(super) fn choose(comm: &Communicator, bytes: Option<usize>) -> Protocol {
     let bytes = bytes.unwrap_or(USUAL_BYTES);
-    let index = tuning::remember(comm, tuning::SPARSE, bytes, |machine| machine.cheapest_protocol(bytes));
+    let index = tuning::remember(comm, Sequence::ByNode, tuning::SPARSE, bytes, |machine| {
+        machine.cheapest_protocol(bytes)
+    });
     candidates().nth(index).expect("it is a candidate")
 }
 
@@ -45,7 +47,7 @@ impl Machine<'_> {
 
     /// The time of a sparse exchange with messages of `bytes`.
     pub fn exchange_time(&self, protocol: Protocol, bytes: usize) -> f64 {
-        let (comm, others) = (self.outer(), self.pes - 1);
+        let (comm, others) = (self.busy(), self.pes - 1);
         let (sent, empty) = (Self::NEIGHBOURS.min(others), comm.message(0));
         // Chance gives the busiest receiver more than its share, and the more so in a large team.
         let busiest = (sent + self.pes.ilog2() as usize).min(others);
@@ -90,6 +92,6 @@ impl Machine<'_> {
 
     /// Every PE sends `bytes` to `count` others at once, and waits for as many.
     fn spray(&self, count: usize, bytes: usize) -> f64 {
-        self.outer().message(bytes).crossing(count, count)
+        self.busy().message(bytes).crossing(count, count)
     }
 }

@@ -1,6 +1,7 @@
 //! The predicted time of each algorithm, in seconds: from the moment when all members enter, until the last is done.
 
 use super::Algorithm::{self, *};
+use super::machine::distances;
 use super::{Machine, Operation};
 use crate::messages::Scratch;
 use crate::messages::reductions::segment;
@@ -47,8 +48,9 @@ impl Machine<'_> {
                 let on_node = 2.0 * self.flags(self.per_node() - 1) + self.node.transfer(bytes);
                 on_node + self.leaders().reduction(algorithm, bytes) + self.copy_from_leader(bytes)
             }
+            (_, Leaders) => self.by_leaders(operation, bytes),
             (Operation::AllReduce, _) => self.reduction(algorithm, bytes),
-            (Operation::Permute, _) => self.outer().message(bytes).round(),
+            (Operation::Permute, _) => self.busy().message(bytes).round(),
             (_, Tree) => 2.0 * SETUP + self.tree(blocks) + self.copy(blocks(self.pes / 2)),
             (_, Linear) => {
                 let (near, far) = self.others();
@@ -56,11 +58,7 @@ impl Machine<'_> {
                     + self.network.message(bytes).series(far)
                     + self.copy(bytes)
             }
-            (Operation::AllGather, Bruck) => {
-                SETUP
-                    + self.shifts(|known| blocks(known.min(self.pes - known)))
-                    + 3.0 * self.copy(blocks(self.pes))
-            }
+            (Operation::AllGather, Bruck) => self.all_gather(bytes),
             (_, Bruck) => {
                 // The distances that have this binary digit.
                 let moving = |digit: usize| {
@@ -73,6 +71,40 @@ impl Machine<'_> {
             _ => self.with_copy(self.pairwise(bytes), bytes),
         };
         work + if halves > 0 { f64::from(halves) * self.agreement(0) } else { 0.0 }
+    }
+
+    /// By Bruck's algorithm.
+    fn all_gather(self, bytes: usize) -> f64 {
+        let blocks = |count: usize| bytes.saturating_mul(count);
+        SETUP + self.shifts(|known| blocks(known.min(self.pes - known))) + 3.0 * self.copy(blocks(self.pes))
+    }
+
+    fn by_leaders(self, operation: Operation, bytes: usize) -> f64 {
+        let (others, all) = (self.per_node() - 1, bytes.saturating_mul(self.pes));
+        let tree = |bytes: usize| distances(self.per_node()).count() as f64 * self.node.message(bytes).time;
+        match operation {
+            Operation::AllGather => {
+                let across = self.leaders().all_gather(bytes.saturating_mul(self.per_node()));
+                self.node.message(bytes).series(others) + across + tree(all)
+            }
+            Operation::AllToAll => {
+                let packing = self.copy(self.pair(bytes).saturating_mul(self.nodes));
+                2.0 * (self.node.message(all).series(others) + packing)
+                    + self.among_leaders(operation, bytes).1
+            }
+            _ => 2.0 * (SETUP + tree(bytes)) + self.among_leaders(operation, bytes).1,
+        }
+    }
+
+    /// The better algorithm for the leaders' part of an all-to-all or an all-reduce, and its time.
+    pub(super) fn among_leaders(self, operation: Operation, bytes: usize) -> (Algorithm, f64) {
+        let (algorithms, bytes) = match operation {
+            Operation::AllToAll => ([Bruck, Pairwise], self.pair(bytes)),
+            _ => ([Doubling, ReduceScatter], bytes),
+        };
+        let [first, second] =
+            algorithms.map(|algorithm| (algorithm, self.leaders().time(operation, algorithm, bytes, None)));
+        if second.1 < first.1 { second } else { first }
     }
 
     /// The time of `messages`, and of a copy of a member's own block. That is made while the network works.
@@ -124,7 +156,8 @@ impl Machine<'_> {
         if far == 0 {
             return on_node;
         }
-        let (empty, transfer) = (self.network.message(0), self.network.transfer(bytes));
+        let link = if is_all || operation == Operation::Permute { self.busy() } else { self.network };
+        let (empty, transfer) = (link.message(0), link.transfer(bytes));
         let (latency, count) = (self.network.model.latency(), far as f64);
         // The copies are made while the network works.
         on_node.max(match operation {
@@ -155,7 +188,8 @@ impl Machine<'_> {
         let queue = (bytes.div_ceil(slice.max(1)).saturating_sub(near + 2)) as f64;
         let trip = self.network.model.round_trip(0) - self.network.model.gap(0);
         let across = in_pieces(slice, Scratch::MOST, |piece| {
-            (far + 1) as f64 * trip + 2.0 * (far as f64 + queue) * self.network.transfer(piece)
+            (far + 1) as f64 * trip
+                + 2.0 * (far as f64 * self.busy().transfer(piece) + queue * self.network.transfer(piece))
         });
         barriers + on_node + across + self.copy(bytes)
     }

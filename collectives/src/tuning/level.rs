@@ -69,15 +69,23 @@ impl Message {
 pub(crate) struct Level<'a> {
     pub model: &'a Model,
     on_node: bool,
+    /// How many PEs use the adapter at once.
+    users: usize,
 }
 
 impl<'a> Level<'a> {
     pub fn node(model: Option<&'a Model>) -> Self {
-        Self { model: model.unwrap_or_else(|| &NODE), on_node: true }
+        Self { model: model.unwrap_or_else(|| &NODE), on_node: true, users: 1 }
     }
 
     pub fn network(model: Option<&'a Model>) -> Self {
-        Self { model: model.unwrap_or_else(|| &NETWORK), on_node: false }
+        Self { model: model.unwrap_or_else(|| &NETWORK), on_node: false, users: 1 }
+    }
+
+    /// The same link, when so many PEs of a node all do the same on it. They share the adapter's bandwidth, and each has the
+    /// cost of a message to itself.
+    pub fn shared(self, users: usize) -> Self {
+        Self { users, ..self }
     }
 
     /// How long a put or a get keeps the link busy, or within a node the PE that does it.
@@ -85,7 +93,13 @@ impl<'a> Level<'a> {
         match self.on_node {
             true => self.read_and_write(bytes, bytes),
             false => {
-                self.model.gap(bytes.min(COMBINED)) + self.per_byte() * bytes.saturating_sub(COMBINED) as f64
+                let alone = self.model.gap(bytes.min(COMBINED))
+                    + self.per_byte() * bytes.saturating_sub(COMBINED) as f64;
+                if self.users > 1 {
+                    alone.max(self.per_byte() * self.users as f64 * bytes as f64)
+                } else {
+                    alone
+                }
             }
         }
     }

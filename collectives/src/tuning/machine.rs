@@ -1,16 +1,18 @@
 //! A team's shape and links, and the times of the patterns that algorithms are made of. Times are in seconds.
 
 use super::level::Level;
-use pgas_runtime::support::{Communicator, Model};
+use pgas_runtime::support::{Communicator, Model, Sequence};
 
 /// Reading one more member's flag, while others are being fetched.
 const FLAG: f64 = 15e-9;
 
-/// PEs that are dealt evenly to nodes, each PE with a link of its own.
+/// PEs that are dealt evenly to nodes, each node with one adapter.
 #[derive(Clone, Copy)]
 pub struct Machine<'a> {
     pub(crate) pes: usize,
     pub(crate) nodes: usize,
+    /// The PEs on the fullest node. That is more than `per_node` if `nodes` counts the runs of ranks that are dealt round-robin.
+    sharing: usize,
     pub(crate) node: Level<'a>,
     pub(crate) network: Level<'a>,
 }
@@ -25,18 +27,25 @@ impl<'a> Machine<'a> {
     /// for the rest.
     pub fn new(model: Option<&'a Model>, pes: usize, nodes: usize) -> Self {
         assert!((1..=pes).contains(&nodes), "{pes} PEs cannot be on {nodes} nodes");
-        Self { pes, nodes, node: Level::node(model.filter(|_| nodes == 1)), network: Level::network(model) }
+        Self {
+            pes,
+            nodes,
+            sharing: pes.div_ceil(nodes),
+            node: Level::node(model.filter(|_| nodes == 1)),
+            network: Level::network(model),
+        }
     }
 
-    /// The part of the job that a team has.
-    pub(crate) fn of(comm: &'a Communicator) -> Self {
+    /// The part of the job that a team has, for an algorithm that takes the members in `sequence`.
+    pub(crate) fn of(comm: &'a Communicator, sequence: Sequence) -> Self {
         let node = Level::node(comm.tuning().filter(|_| !comm.job_spans_nodes()));
-        Self { node, ..Self::new(comm.tuning(), comm.size(), comm.groups()) }
+        let even = Self::new(comm.tuning(), comm.size(), comm.parts(sequence).count());
+        Self { node, sharing: comm.nodes().largest(), ..even }
     }
 
     /// One PE of each node.
     pub(crate) fn leaders(self) -> Self {
-        Self { pes: self.nodes, ..self }
+        Self { pes: self.nodes, sharing: self.sharing / self.per_node(), ..self }
     }
 
     pub(crate) fn per_node(self) -> usize {
@@ -51,6 +60,21 @@ impl<'a> Machine<'a> {
     /// The slower of the links that the team has.
     pub(crate) fn outer(self) -> Level<'a> {
         if self.nodes > 1 { self.network } else { self.node }
+    }
+
+    /// The same, when every PE uses it at once.
+    pub(crate) fn busy(self) -> Level<'a> {
+        self.outer().shared(self.sharing)
+    }
+
+    /// The same, when every PE sends to the one `distance` places on.
+    fn shifted(self, distance: usize) -> Level<'a> {
+        self.outer().shared(self.sharing * distance.min(self.per_node()) / self.per_node())
+    }
+
+    /// What the PEs of one node have for those of another, in an all-to-all of `bytes`.
+    pub(crate) fn pair(self, bytes: usize) -> usize {
+        bytes.saturating_mul(self.sharing * self.sharing)
     }
 
     /// A copy in private memory.
@@ -81,21 +105,21 @@ impl<'a> Machine<'a> {
     /// shorter than a node add up to less than one, so a chain of them pays the network's latency once.
     pub(crate) fn shifts(self, bytes: impl Fn(usize) -> usize) -> f64 {
         let round = |distance: usize| match 2 * distance < self.per_node() {
-            true => self.short_shift(bytes(distance)),
-            false => self.outer().message(bytes(distance)).round(),
+            true => self.short_shift(distance, bytes(distance)),
+            false => self.shifted(distance).message(bytes(distance)).round(),
         };
         distances(self.pes).map(round).sum()
     }
 
-    /// A round in which most PEs send within their node. The last of each node still keeps its link busy.
-    fn short_shift(self, bytes: usize) -> f64 {
-        self.node.message(bytes).round().max(self.outer().message(bytes).gap)
+    /// A round in which most PEs send within their node. The last ones of each node still keep its adapter busy.
+    fn short_shift(self, distance: usize, bytes: usize) -> f64 {
+        self.node.message(bytes).round().max(self.shifted(distance).message(bytes).gap)
     }
 
     /// Recursive doubling. The PEs beyond a power of two hand in their bytes first, and get the result last.
     /// Those that have none to take in run ahead, and hold up the links of those that have.
     pub(crate) fn doubling(self, bytes: usize) -> f64 {
-        let (near, far) = (self.node.message(bytes), self.outer().message(bytes));
+        let (near, far) = (self.node.message(bytes), self.busy().message(bytes));
         let rounds = self.pes.ilog2();
         let aligned = if self.pes.is_multiple_of(self.nodes) { self.per_node().trailing_zeros() } else { 0 };
         let (within, ends) = match self.pes.is_power_of_two() {
@@ -110,7 +134,7 @@ impl<'a> Machine<'a> {
     /// P - 1 rounds between neighbours. A block pays the latency only where it leaves a node, but that link carries
     /// every block.
     pub(crate) fn ring(self, bytes: usize) -> f64 {
-        let (rounds, far) = (self.pes - 1, self.outer().message(bytes));
+        let (rounds, far) = (self.pes - 1, self.shifted(1).message(bytes));
         let crossings = if self.nodes == 1 { rounds } else { self.nodes.min(rounds) };
         (crossings as f64 * far.round()).max(far.series(rounds))
     }
@@ -118,6 +142,7 @@ impl<'a> Machine<'a> {
     /// P - 1 rounds, each with other partners.
     pub(crate) fn pairwise(self, bytes: usize) -> f64 {
         let (near, far) = self.others();
-        near as f64 * self.short_shift(bytes) + far as f64 * self.network.message(bytes).round()
+        near as f64 * self.short_shift(near.div_ceil(2), bytes)
+            + far as f64 * self.busy().message(bytes).round()
     }
 }

@@ -14,7 +14,7 @@ pub use machine::Machine;
 
 use crate::algorithm::Algorithm::Board;
 use crate::mode::Mode;
-use pgas_runtime::support::{self, Communicator};
+use pgas_runtime::support::{self, Communicator, Sequence};
 use pgas_runtime::{Team, call};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,6 +34,9 @@ const CLASSES: usize = size_class(LARGEST_CLASS).0 + 1;
 const MODES: usize = 10;
 /// The case of a sparse exchange, after those of each operation in each mode.
 pub(crate) const SPARSE: usize = Operation::ALL.len() * MODES;
+/// The cases of each operation among the leaders.
+const AMONG_LEADERS: usize = SPARSE + 1;
+const CASES: usize = AMONG_LEADERS + Operation::ALL.len();
 const UNKNOWN: u8 = u8::MAX;
 
 /// The number of the class that holds `bytes`, and the largest size in it.
@@ -62,33 +65,41 @@ pub(crate) fn goes_by_board(
     bytes: usize,
     mode: Option<Mode>,
 ) -> bool {
-    comm.forced.load(Relaxed) == 0 && rules::goes_by_board(comm.size(), comm.groups(), operation, bytes, mode)
+    comm.forced.load(Relaxed) == 0
+        && rules::goes_by_board(comm.size(), comm.nodes().count(), operation, bytes, mode)
 }
 
 #[inline(never)]
 fn look_up(comm: &Communicator, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
-    let (pes, nodes) = (comm.size(), comm.groups());
+    let (pes, nodes) = (comm.size(), comm.parts(operation.sequence()).count());
     match Algorithm::ALL.get(comm.forced.load(Relaxed).wrapping_sub(1)).copied() {
         Some(forced) if rules::is_possible(pes, nodes, operation, forced, bytes, mode) => return forced,
         Some(_) if rules::goes_by_board(pes, nodes, operation, bytes, mode) => return Board,
         _ => {}
     }
     let case = operation as usize * MODES + mode.map_or(MODES - 1, |mode| mode.code() as usize);
-    Algorithm::ALL
-        [remember(comm, case, bytes, |machine| machine.cheapest(operation, bytes, mode) as usize - 1)]
+    let choice = |machine: Machine<'_>| machine.cheapest(operation, bytes, mode) as usize - 1;
+    Algorithm::ALL[remember(comm, operation.sequence(), case, bytes, choice)]
+}
+
+/// What the leaders use among themselves in `Algorithm::Leaders`, for an all-to-all or an all-reduce.
+pub(crate) fn choose_among_leaders(comm: &Communicator, operation: Operation, bytes: usize) -> Algorithm {
+    let choice = |machine: Machine<'_>| machine.among_leaders(operation, size_class(bytes).1).0 as usize - 1;
+    Algorithm::ALL[remember(comm, operation.sequence(), AMONG_LEADERS + operation as usize, bytes, choice)]
 }
 
 /// The small number that `choice` gives, which is called only once for a team, a case and a class of sizes.
 pub(crate) fn remember(
     comm: &Communicator,
+    sequence: Sequence,
     case: usize,
     bytes: usize,
     choice: impl FnOnce(Machine<'_>) -> usize,
 ) -> usize {
-    let choices = comm.choices.get_or_init(|| (0..(SPARSE + 1) * CLASSES).map(|_| UNKNOWN.into()).collect());
+    let choices = comm.choices.get_or_init(|| (0..CASES * CLASSES).map(|_| UNKNOWN.into()).collect());
     let remembered = &choices[case * CLASSES + size_class(bytes).0];
     if remembered.load(Relaxed) == UNKNOWN {
-        remembered.store(choice(Machine::of(comm)) as u8, Relaxed);
+        remembered.store(choice(Machine::of(comm, sequence)) as u8, Relaxed);
     }
     remembered.load(Relaxed).into()
 }
@@ -106,7 +117,7 @@ impl Machine<'_> {
     fn cheapest(&self, operation: Operation, bytes: usize, mode: Option<Mode>) -> Algorithm {
         let bytes = size_class(bytes).1;
         (operation.algorithms().iter().copied())
-            .filter(|&algorithm| rules::is_eligible(self.pes, self.nodes, operation, algorithm, bytes, mode))
+            .filter(|&algorithm| rules::is_eligible(self, operation, algorithm, bytes, mode))
             .map(|algorithm| (algorithm, self.time(operation, algorithm, bytes, mode)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .expect("the rules leave an algorithm")

@@ -1,7 +1,8 @@
-//! Which algorithms may be used, whatever they cost. `nodes` counts the runs of consecutive ranks on one node.
+//! Which algorithms may be used, whatever they cost. For a reduction, `nodes` counts the runs of consecutive ranks on
+//! one node.
 
 use super::Algorithm::{self, *};
-use super::Operation;
+use super::{Machine, Operation};
 use crate::mode::{InSync, Mode, OutSync};
 use pgas_runtime::support::MAX_FLAG;
 
@@ -52,6 +53,8 @@ pub(super) fn is_possible(
             Board => fits_board(pes, nodes, operation, bytes),
             Direct => mode.is_some(),
             Shared => mode.is_some() && nodes == 1,
+            // On windows, every all-reduce by messages goes through the leaders.
+            Leaders => (2..pes).contains(&nodes) && (operation != Operation::AllReduce || mode.is_none()),
             _ => true,
         }
 }
@@ -61,13 +64,13 @@ pub(super) fn is_possible(
 /// A prediction has all members enter together. But a NOSYNC or MYSYNC half is asked for because they do not, so it
 /// rules out the algorithms that would wait for a latecomer more than they must.
 pub(super) fn is_eligible(
-    pes: usize,
-    nodes: usize,
+    machine: &Machine<'_>,
     operation: Operation,
     algorithm: Algorithm,
     bytes: usize,
     mode: Option<Mode>,
 ) -> bool {
+    let Machine { pes, nodes, .. } = *machine;
     let is_short = bytes <= if nodes == 1 { SHORT_ON_NODE } else { SHORT_OFF_NODE };
     let (is_small_team, is_broadcast) = (nodes == 1 || pes <= FEW, operation == Operation::Broadcast);
     if need_not_wait(operation, mode) && (is_small_team || !is_broadcast && !is_short) {
@@ -83,11 +86,15 @@ pub(super) fn is_eligible(
             Board => false,
             // It makes a sender wait for its receivers.
             Direct => needs_everybody || !(is_short && may_leave_early),
-            // These make a member wait for others that have none of its data.
+            // These make a member wait for others that have none of its data. Of two members, neither can be such.
             Shared => all_wait || pes <= 2 && !is_short,
             Tree | Pipeline if is_broadcast => all_wait || is_short || !is_small_team || pes <= 2,
             Tree => has_room && (all_wait || is_short && pes > FEW),
+            Leaders if operation == Operation::AllToAll => {
+                machine.pair(bytes).saturating_mul(nodes) <= SCRATCH
+            }
             Bruck => has_room,
+            Leaders => has_room || operation == Operation::AllReduce,
             _ => true,
         }
 }

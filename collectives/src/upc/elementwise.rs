@@ -2,11 +2,12 @@
 
 use super::frame::{Work, signal};
 use super::moves::copy_from_leader;
+use super::operator::sequence;
 use super::{InSync, Mode, Operator, OutSync};
-use crate::messages::{Peers, Scratch, blocks, part, pieces, reductions};
+use crate::messages::{Peers, Scratch, blocks, leaders, part, pieces, reductions};
 use crate::tuning::{Algorithm, Operation, choose};
 use bytemuck::Pod;
-use pgas_runtime::support::{Communicator, Sink, Source, Span, combine, spread};
+use pgas_runtime::support::{Communicator, Sequence, Sink, Source, Span, combine, spread};
 use std::iter::empty;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -87,10 +88,21 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
         signal(comm, empty(), group.clone()).await;
         self.reduce_slice(comm, group.clone(), group.start..group.start + 1, dst, src);
         signal(comm, empty(), if comm.rank() == group.start { group.clone() } else { 0..0 }).await;
-        if let Some(leaders) = Peers::leaders(comm, 0) {
+        if let Some(leaders) = Peers::leaders(comm, comm.groups(), 0) {
             self.by_messages(leaders, algorithm, comm.own(dst), comm.own(dst).source()).await;
         }
         copy_from_leader(comm, group.start, dst).await;
+    }
+
+    /// For ranks that are dealt round-robin: each node reduces by messages, and its leader goes on.
+    async fn by_node(&self, comm: &Communicator, algorithm: Algorithm, dst: Sink<'_>, src: Source<'_>) {
+        let (size, op) = (size_of::<T>(), |a, b| self.0.apply(a, b));
+        for piece in pieces(src.len() / size, reductions::share::<T>()) {
+            let mut values = vec![T::zeroed(); piece.len()];
+            Sink::new(&mut values).copy_from(src.slice(blocks(piece.clone(), size)));
+            leaders::reduce_for_all(comm, Sequence::ByNode, algorithm, &mut values, &op).await;
+            dst.slice(blocks(piece, size)).copy_from(Source::new(&values));
+        }
     }
 
     async fn by_messages(&self, peers: Peers<'_>, algorithm: Algorithm, dst: Sink<'_>, src: Source<'_>) {
@@ -121,10 +133,20 @@ impl<T: Pod + Send + Sync, O: Operator<T>> Work for AllReduce<T, O> {
         match choose(comm, Operation::AllReduce, src.len(), Some(mode)) {
             Algorithm::Board => {
                 let op = |a, b| self.0.apply(a, b);
-                reductions::all_reduce_board(comm, comm.own(dst), comm.own(src).source(), &op).await;
+                reductions::all_reduce_board(
+                    comm,
+                    sequence(&self.0),
+                    comm.own(dst),
+                    comm.own(src).source(),
+                    &op,
+                )
+                .await;
             }
             Algorithm::Direct => self.direct(comm, dst, src, mode).await,
-            algorithm if (2..comm.size()).contains(&comm.groups()) => {
+            algorithm if O::COMMUTES && !comm.nodes().is_consecutive() => {
+                self.by_node(comm, algorithm, comm.own(dst), comm.own(src).source()).await
+            }
+            algorithm if (2..comm.size()).contains(&comm.groups().count()) => {
                 self.two_level(comm, algorithm, dst, src).await
             }
             algorithm => {

@@ -116,7 +116,7 @@ pub(super) async fn signal(
     from: impl Iterator<Item = usize>,
 ) {
     let group = comm.group();
-    if group.len() > 1 {
+    if comm.node_size() > 1 {
         comm.set_flag(()).await;
     }
     for member in to {

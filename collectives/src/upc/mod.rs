@@ -285,7 +285,9 @@ pub fn all_reduce<T: Pod + Send + Sync, O: Operator<T>>(
         len,
         mode,
         #[inline(always)]
-        |comm, dst, src| reductions::all_reduce_board_now(comm, dst, src, &|a, b| op.apply(a, b)),
+        |comm, dst, src| {
+            reductions::all_reduce_board_now(comm, operator::sequence(&op), dst, src, &|a, b| op.apply(a, b))
+        },
     ) {
         check_and_reduce(team, call, Span::new(dst.0, dst.1, len), Span::new(src.0, src.1, len), mode, op);
     }

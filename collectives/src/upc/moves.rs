@@ -91,8 +91,8 @@ impl Move {
         src: Span<'_>,
     ) {
         let (mine, my_src) = self.buffers(comm, dst, src);
-        if let Some(leaders) = Peers::leaders(comm, root) {
-            movement::broadcast(leaders, algorithm, comm.group_of(root), mine, my_src).await;
+        if let Some(leaders) = Peers::leaders(comm, comm.groups(), root) {
+            movement::broadcast(leaders, algorithm, comm.groups().part_of(root), mine, my_src).await;
         }
         copy_from_leader(comm, if comm.group().contains(&root) { root } else { comm.group().start }, dst)
             .await;
@@ -120,7 +120,9 @@ impl Work for Move {
             (Movement::Broadcast { root }, Algorithm::Shared) => {
                 self.shared(comm, root, dst, src, mode).await
             }
-            (Movement::Broadcast { root }, algorithm) if self.len > LONG && comm.groups() > 1 => {
+            (Movement::Broadcast { root }, algorithm)
+                if self.len > LONG && comm.nodes().count() > 1 && comm.nodes().is_consecutive() =>
+            {
                 self.two_level(comm, algorithm, root, dst, src).await;
             }
             (movement, algorithm) => {

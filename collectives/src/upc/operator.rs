@@ -1,5 +1,6 @@
 //! UPC's eleven operators.
 
+use pgas_runtime::support::Sequence;
 use std::ops::{BitAnd, BitOr, BitXor};
 
 pub trait Sealed<T>: Send + Sync + 'static {
@@ -123,4 +124,10 @@ macro_rules! functions {
 functions! {
     Func = 9, true;
     NonCommFunc = 10, false;
+}
+
+/// The order in which an operator may take the members.
+#[inline(always)]
+pub(super) fn sequence<T, O: Operator<T>>(_: &O) -> Sequence {
+    if O::COMMUTES { Sequence::ByNode } else { Sequence::ByRank }
 }

@@ -71,9 +71,7 @@ impl Team {
         let (call, element) = (call!(<T> "alloc_parts::<{T}>(..)"), element::<T>());
         // The lengths travel under the call's seal, so all members have the same list.
         let array = self.guarded_collective(call, element, |comm, site| {
-            let mut lens = vec![len; comm.size()];
-            comm.block_on(comm.all_gather(&mut lens));
-            let parts = Parts::new(&lens, LONGEST);
+            let parts = Parts::new(&comm.all_gather_value(len), LONGEST);
             let layout = Layout::new(parts.total(), Dist::Parts(parts), comm.size(), comm.rank());
             comm.reserve_array(site, layout, element)
         })?;

@@ -57,7 +57,7 @@ impl Lock {
     fn queue(&self, call: &'static str) -> QueueLock<'_> {
         let (array, site) = (&self.words.array, Site::here(call));
         let (members, rank, offset) =
-            (&*array.members.world, array.members.rank, array.block.extent.range.start);
+            (&array.members.world, array.members.rank, array.block.extent.range.start);
         QueueLock {
             rma: array.pe(),
             site,

@@ -78,7 +78,7 @@ impl Array {
     #[inline(always)]
     fn place(&self, pe: usize, offset: usize) -> Place {
         Place {
-            pe: self.members.world[pe] as usize,
+            pe: self.members.world.get(pe),
             offset: self.block.extent.range.start + offset * self.element,
         }
     }

@@ -88,7 +88,7 @@ impl<'a> Span<'a> {
 
     /// The rank in `team` of the array's member `owner`.
     pub fn member(self, team: &Handle, owner: usize) -> Option<usize> {
-        team.0.rank_of(self.array.members.world[owner] as usize)
+        team.0.rank_of(self.array.members.world.get(owner))
     }
 
     /// The rank in the array's team of `team`'s member `rank`.
@@ -100,7 +100,7 @@ impl<'a> Span<'a> {
     #[inline]
     fn rank_in_array(self, members: &crate::team::members::Members, rank: usize) -> Option<usize> {
         let ours = &*self.array.members;
-        if std::ptr::eq(ours, members) { Some(rank) } else { ours.rank_of(members.world[rank] as usize) }
+        if std::ptr::eq(ours, members) { Some(rank) } else { ours.rank_of(members.world.get(rank)) }
     }
 
     /// Whether the part of the array's member `owner` has all the bytes.
@@ -180,7 +180,7 @@ impl Communicator {
     /// never for another member to call.
     pub fn transfer<'a>(&'a self, body: impl FnOnce(&Transfers<'_, 'a>)) {
         let site = Site::here(Site::COLLECTIVE);
-        let home = self.pe().all_contexts(site).next().filter(|_| self.groups() > 1);
+        let home = self.pe().all_contexts(site).next().filter(|_| self.nodes().count() > 1);
         InFlight::run(site, home, |in_flight| body(&Transfers { comm: self, in_flight }));
         home.into_iter().for_each(|home| home.quiet(None));
     }

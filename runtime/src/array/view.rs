@@ -59,8 +59,10 @@ impl<'a, T: Pod> View<'a, T> {
             Position::Pointer(bits) => self.layout.try_locate(bits.wrapping_sub(self.array.id) as usize),
             Position::InPart(pe, offset) => self.layout.has_offset(pe, offset).then_some((pe, offset)),
         }?;
-        let part = bases.address(pe, self.start)?;
-        Some((pe, offset, part.map(|part| part.cast::<T>().wrapping_add(offset))))
+        match bases.address(pe, self.start) {
+            Some(part) => Some((pe, offset, Some(part.cast::<T>().wrapping_add(offset)))),
+            None => (pe < self.layout.pes()).then_some((pe, offset, None)),
+        }
     }
 
     /// As `locate`, for reading.
@@ -156,11 +158,11 @@ impl<'a, T: Pod> View<'a, T> {
         #[inline(never)]
         fn far(array: &Array, site: Site, ordering: Ordering, only: Option<usize>) {
             match ordering {
-                Ordering::SeqCst => array.pe().quiet(site, only.map(|pe| array.members.world[pe] as usize)),
+                Ordering::SeqCst => array.pe().quiet(site, only.map(|pe| array.members.world.get(pe))),
                 _ => array.pe().fence(site),
             }
         }
-        if let Some(pe) = only.filter(|&pe| pe >= self.reads.len()) {
+        if let Some(pe) = only.filter(|&pe| pe >= self.layout.pes()) {
             self.array.out_of_range(Position::InPart(pe, 0), 0);
         }
         if self.has_network {
@@ -173,7 +175,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// `len` elements from `offset` on in the part of member `pe`, if every part has those and the inlined path reaches it.
     #[inline(always)]
     pub(super) fn common_bytes(&self, pe: usize, offset: usize, len: usize) -> Option<Sink<'a>> {
-        let first = self.reads.address(pe, self.start)??.cast::<T>().wrapping_add(offset);
+        let first = self.reads.address(pe, self.start)?.cast::<T>().wrapping_add(offset);
         // SAFETY: the elements are within the part, and the array keeps the mapping alive. As with `part`, the caller
         // writes only in a phase that allows it.
         (offset.checked_add(len)? <= self.layout.shortest_part())

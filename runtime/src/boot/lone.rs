@@ -15,8 +15,12 @@ impl Boot for Lone {
         1
     }
 
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        Ok(vec![mine.to_vec()])
+    fn put(&self, _: &str, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn get(&self, _: usize, _: &str) -> Result<Vec<u8>> {
+        unreachable!("there is no other PE to hear from")
     }
 
     fn barrier(&self) -> Result<()> {

@@ -1,14 +1,17 @@
 //! Finding out from the launcher who this PE is, and exchanging the first bytes with the others.
 
+mod host;
 mod lone;
 pub(crate) mod mpi;
 mod pmi1;
 mod pmix;
 mod refusal;
 mod siblings;
+mod survey;
 
+pub(crate) use host::Host;
 pub(crate) use pmi1::{Line, MAX_VALUE, OUR_STORE};
-pub(crate) use refusal::{Refusal, gather_or_refuse};
+pub(crate) use refusal::Refusal;
 
 use crate::error::{Error, Result};
 use crate::os::{checkers, environment};
@@ -22,8 +25,14 @@ use std::time::Duration;
 pub(crate) trait Boot: Send + Sync {
     fn rank(&self) -> usize;
     fn size(&self) -> usize;
-    /// Collective. Every PE's `mine`, in rank order.
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>>;
+    /// Stores bytes under one of this PE's keys, each of which is used once.
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<()>;
+    /// Collective. A barrier, after which what has been put can be got.
+    fn publish(&self) -> Result<()> {
+        self.barrier()
+    }
+    /// What `pe` has put.
+    fn get(&self, pe: usize, key: &str) -> Result<Vec<u8>>;
     /// Collective.
     fn barrier(&self) -> Result<()>;
     /// Tells the launcher that this PE has ended well.

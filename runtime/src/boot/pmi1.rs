@@ -10,7 +10,6 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 /// The longest value that is put. Slurm takes longer ones, but not in a line of more than 1024 bytes.
@@ -40,8 +39,6 @@ pub(super) struct Pmi1 {
     store: String,
     /// How many bytes fit in one value.
     piece: usize,
-    /// Keys are written once, so each gather has its own.
-    gathers: AtomicUsize,
 }
 
 /// The launcher's socket. If a wrapper has closed it, its number may be a file of the program's by now.
@@ -70,7 +67,6 @@ impl Pmi1 {
             socket,
             store: String::new(),
             piece: 0,
-            gathers: AtomicUsize::new(0),
         };
         if client.rank >= client.size {
             return Err(Error::launch(format!(
@@ -114,6 +110,16 @@ impl Pmi1 {
             reply => format!("the launcher answered `{command}` with `{reply}`"),
         }))
     }
+}
+
+impl Boot for Pmi1 {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
 
     fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
         let pieces = bytes.len().div_ceil(self.piece).max(1);
@@ -125,16 +131,19 @@ impl Pmi1 {
                 .map(|byte| format!("{byte:02x}"))
                 .collect();
             let mark = if index + 1 < pieces { MORE } else { LAST };
-            let request = format!("cmd=put kvsname={} key={key}-{index} value={mark}{hex}", self.store);
+            let request = format!(
+                "cmd=put kvsname={} key=pgas-{key}-{}-{index} value={mark}{hex}",
+                self.store, self.rank
+            );
             self.ask(&request, "put_result").map(drop)
         })
     }
 
-    fn get(&self, key: &str) -> Result<Vec<u8>> {
+    fn get(&self, pe: usize, key: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for index in 0.. {
-            let reply =
-                self.ask(&format!("cmd=get kvsname={} key={key}-{index}", self.store), "get_result")?;
+            let reply = self
+                .ask(&format!("cmd=get kvsname={} key=pgas-{key}-{pe}-{index}", self.store), "get_result")?;
             let value = reply.field("value").unwrap_or_default();
             for at in (1..value.len()).step_by(2) {
                 let byte = value.get(at..at + 2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
@@ -147,24 +156,6 @@ impl Pmi1 {
             }
         }
         Ok(bytes)
-    }
-}
-
-impl Boot for Pmi1 {
-    fn rank(&self) -> usize {
-        self.rank
-    }
-
-    fn size(&self) -> usize {
-        self.size
-    }
-
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let gather = self.gathers.fetch_add(1, Ordering::Relaxed);
-        let key = |pe| format!("pgas-{gather}-{pe}");
-        self.put(&key(self.rank), mine)?;
-        self.barrier()?;
-        (0..self.size).map(|pe| self.get(&key(pe))).collect()
     }
 
     fn barrier(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::os::{process, thread};
 use crate::settings::Settings;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const RANK_WILDCARD: u32 = u32::MAX - 1;
 const SCOPE_GLOBAL: u8 = 3;
@@ -136,8 +136,6 @@ pub(super) struct Pmix {
     call: Functions,
     me: Proc,
     size: usize,
-    /// Keys are written once, so each gather has its own.
-    gathers: AtomicUsize,
 }
 
 impl Pmix {
@@ -148,7 +146,7 @@ impl Pmix {
                  Ubuntu: `apt install libpmix2`), or set PGAS_PMIX to its path."
             ))
         })?;
-        let mut client = Self { call, me: Proc { namespace: [0; 256], rank: 0 }, size: 0, gathers: 0.into() };
+        let mut client = Self { call, me: Proc { namespace: [0; 256], rank: 0 }, size: 0 };
         // SAFETY: `me` is there to be filled in, and there are no directives. The call uses `setenv`, which the manual
         // tells programs with threads of their own.
         let status = thread::without_signals(|| unsafe { (client.call.init)(&mut client.me, null(), 0) });
@@ -156,7 +154,7 @@ impl Pmix {
         let (codes, count) = (LOST_CONNECTION.as_ptr(), LOST_CONNECTION.len());
         // SAFETY: the codes are only read, and last for ever. There are no directives.
         unsafe { (client.call.register)(codes, count, null(), 0, orphaned, registered, null_mut()) };
-        let size = client.get(RANK_WILDCARD, c"pmix.job.size")?;
+        let size = client.value_of(RANK_WILDCARD, c"pmix.job.size")?;
         client.size = u32::from_ne_bytes(size.try_into().unwrap_or_default()) as usize;
         if client.rank() >= client.size {
             return Err(Error::launch(format!(
@@ -182,7 +180,7 @@ impl Pmix {
     }
 
     /// The bytes of a number or a byte object.
-    fn get(&self, rank: u32, key: &CStr) -> Result<Vec<u8>> {
+    fn value_of(&self, rank: u32, key: &CStr) -> Result<Vec<u8>> {
         let mut value = null_mut();
         // SAFETY: the process and the key outlive the call, and there are no directives.
         let status =
@@ -216,6 +214,10 @@ impl Pmix {
     }
 }
 
+fn our_key(key: &str) -> CString {
+    CString::new(format!("pgas.{key}")).expect("a key is plain text")
+}
+
 impl Boot for Pmix {
     fn rank(&self) -> usize {
         self.me.rank as usize
@@ -237,16 +239,22 @@ impl Boot for Pmix {
         super::siblings::lost_pe(self.size)
     }
 
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let key = CString::new(format!("pgas.{}", self.gathers.fetch_add(1, Ordering::Relaxed))).unwrap();
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        let key = our_key(key);
         let value =
-            Value { kind: TYPE_BYTE_OBJECT, data: Data { bytes: ByteObject(mine.as_ptr(), mine.len()) } };
+            Value { kind: TYPE_BYTE_OBJECT, data: Data { bytes: ByteObject(bytes.as_ptr(), bytes.len()) } };
         // SAFETY: the library copies the key and the bytes before it returns.
         self.check("PMIx_Put", unsafe { (self.call.put)(SCOPE_GLOBAL, key.as_ptr(), &value) })?;
         // SAFETY: the library is initialised.
-        self.check("PMIx_Commit", unsafe { (self.call.commit)() })?;
-        self.fence(true)?;
-        (0..self.size as u32).map(|rank| self.get(rank, &key)).collect()
+        self.check("PMIx_Commit", unsafe { (self.call.commit)() })
+    }
+
+    fn publish(&self) -> Result<()> {
+        self.fence(true)
+    }
+
+    fn get(&self, pe: usize, key: &str) -> Result<Vec<u8>> {
+        self.value_of(pe as u32, &our_key(key))
     }
 
     fn barrier(&self) -> Result<()> {

@@ -1,28 +1,32 @@
 //! Bringing a PE up: meeting the others, mapping the node's heaps and, if the job spans nodes, opening the network.
 
 use super::Pe;
-use crate::boot::{Boot, Refusal, gather_or_refuse};
+use crate::boot::{Boot, Host, Refusal};
 use crate::error::{Error, OrCannot, Result};
 use crate::hash::hash_of;
 use crate::local::Local;
+use crate::memory::map;
 use crate::memory::segments::Segments;
-use crate::memory::share;
 use crate::message::{Listening, Messenger, Net};
-use crate::os::{cpus, identity, numa, sleep};
+use crate::os::{identity, numa, sleep};
 use crate::progress::Progress;
 use crate::rma::copy::Copier;
 use crate::rma::{Rma, regions};
 use crate::settings::Settings;
 use crate::team::Runtime;
 use crate::team::tuning::Tuning;
-use crate::topology::{self, Placement};
+use crate::topology::{Ranks, Topology};
 use crate::transport::{Locality, Transport};
 use crate::wire::{Pack, Unpack};
 use std::collections::HashSet;
 use std::fs::File;
-use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 
+/// The topic of the first survey.
+pub(super) const CARDS: &str = "cards";
+
+/// Does what [`Segments::map`] does.
+pub(crate) type Map<'a> = &'a dyn Fn(&[File], usize, usize) -> Result<Segments>;
 /// Opens the transport.
 pub(crate) type Connect<'a> = &'a dyn Fn(&Locality) -> Result<Box<dyn Transport>>;
 
@@ -33,13 +37,13 @@ pub(crate) struct Origin<'a> {
     pub host: u64,
     /// The longest that a segment may be.
     pub max_segment: usize,
+    pub map: Map<'a>,
     pub connect: Connect<'a>,
 }
 
 /// What each PE tells the others first.
 #[derive(Clone, Copy)]
 struct Card {
-    host: u64,
     build: u64,
     /// A hash of the settings that must be the same everywhere.
     settings: u64,
@@ -47,101 +51,70 @@ struct Card {
     addresses: u64,
     /// The longest that it can make one.
     longest: u64,
-    /// The name of its socket, and what to show there.
-    socket: u64,
-    token: u64,
-    secret: u64,
     /// 1 if it has read `PGAS_TUNING`.
     tuning: u64,
-    /// A bit for each CPU that it may use.
-    cpus: [u64; 16],
 }
 
 impl Card {
-    fn allowed(&self) -> Vec<usize> {
-        (0..64 * self.cpus.len()).filter(|cpu| self.cpus[cpu / 64] >> (cpu % 64) & 1 == 1).collect()
-    }
-
     fn to_bytes(self) -> Vec<u8> {
-        let Self { host, build, settings, addresses, longest, socket, token, secret, tuning, cpus } = self;
-        let words = [host, build, settings, addresses, longest, socket, token, secret, tuning];
-        bytemuck::cast_slice(&[&words[..], &cpus].concat()).to_vec()
+        bytemuck::bytes_of(&[self.build, self.settings, self.addresses, self.longest, self.tuning]).to_vec()
     }
 
     fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        let [host, build, settings, addresses, longest, socket, token, secret, tuning] = bytes.unpack()?;
-        Some(Self {
-            host,
-            build,
-            settings,
-            addresses,
-            longest,
-            socket,
-            token,
-            secret,
-            tuning,
-            cpus: bytes.unpack()?,
-        })
+        let [build, settings, addresses, longest, tuning] = bytes.unpack()?;
+        Some(Self { build, settings, addresses, longest, tuning })
     }
 }
 
 pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
-    let Origin { boot, settings, host, max_segment, connect } = origin;
+    let Origin { boot, settings, host, max_segment, map, connect } = origin;
     let rank = boot.rank();
+    let named = |error: Error| Error::launch(format!("PE {rank}: {error}"));
     let model = Tuning::read(&settings, rank);
-    let mut mine = Card {
-        host,
+    let mine = Card {
         build: identity::build()?,
         settings: hash_of((settings.nodes.unwrap_or(1), settings.forced)),
         addresses: Segments::address_space(),
         longest: Segments::longest(),
-        socket: identity::random(),
-        token: identity::random(),
-        secret: identity::random(),
         tuning: matches!(model, Ok(Some(_))).into(),
-        cpus: [0; 16],
     };
-    cpus::allowed().into_iter().for_each(|cpu| mine.cpus[cpu / 64 % 16] |= 1 << (cpu % 64));
-    let listener = share::listen(mine.socket).or_cannot("open a socket to share the heap")?;
-    let cards = exchange_cards(&*boot, model.clone().map(|_| mine))?;
+    let mut host = Host::meet(&*boot, host).map_err(named)?;
+    let survey = host.survey(CARDS, model.clone().map(|_| mine.to_bytes()), &[])?;
+    let cards = compare_cards(&survey.statements, rank)?;
     let tuning = Tuning::new(cards[0].tuning == 1, model?);
 
-    let placements =
-        topology::place(&cards.iter().map(|card| card.host).collect::<Vec<_>>(), settings.nodes.unwrap_or(1));
-    let fullest = placements.iter().map(|at| at.index as usize + 1).max().unwrap_or(1);
+    let topology = Topology::new(&survey.hosts, settings.nodes.unwrap_or(1), rank);
     let addresses = cards.iter().map(|card| card.addresses).min().unwrap_or(0);
     let longest = cards.iter().map(|card| card.longest).min().unwrap_or(0);
-    let len = Segments::len_within(addresses, longest, fullest).min(max_segment);
-    let (spans_nodes, secret) = (placements.iter().any(|at| at.node != 0), cards[0].secret);
-    let (segments, eventfds) =
-        map_node(&cards, &placements, rank, listener, len, spans_nodes && boot.scheduler().is_none())
-            .map_err(|error| Error::launch(format!("PE {rank}: {error}")))?;
+    let len = Segments::len_within(addresses, longest, topology.nodes.largest()).min(max_segment);
+    let spans_nodes = topology.nodes.count() > 1;
+    let with_eventfds = spans_nodes && boot.scheduler().is_none();
+    let (segments, eventfds) = map_node(&mut host, &topology.node, len, with_eventfds, map).map_err(named)?;
 
-    let residents = || (0..cards.len()).filter(|&pe| cards[pe].host == host);
-    let allowed: Vec<Vec<usize>> = residents().map(|pe| cards[pe].allowed()).collect();
+    let on_host = |pe: usize| topology.host.index_of(pe).expect("it is on this host");
+    let (allowed, before, first) = (host.allowed_cpus(), on_host(rank), on_host(topology.node.get(0)));
     let oversubscribed = allowed.len() > allowed.iter().flatten().collect::<HashSet<_>>().len();
-    let first = residents().take_while(|&pe| pe != placements[rank].node as usize).count();
     let copier = Copier::new(settings.copy, &allowed, first..first + segments.count(), segments.own_index());
-    let (one_host, cpus) = (placements.iter().all(|at| at.host == 0), mine.allowed().len());
-    let (ending, finished) = Default::default();
+    let (cpus, boot, (ending, finished)) = (allowed[before].len(), boot.clone(), Default::default());
 
-    let local = Local { rank, placements, oversubscribed, cpus, settings, boot, segments, ending, finished };
+    let local = Local { rank, topology, oversubscribed, cpus, settings, boot, segments, ending, finished };
     let locality = || {
-        let (numa, before) = (numa::Nodes::read(), residents().take_while(|&pe| pe != rank).count());
+        let numa = numa::Nodes::read();
         let numa_nodes = numa.of(&allowed[before]);
         let index = allowed[..before].iter().filter(|cpus| numa.of(cpus) == numa_nodes).count();
-        Locality { one_host, numa_nodes, index }
+        Locality { one_host: survey.hosts.len() == 1, numa_nodes, index }
     };
-    let net = spans_nodes.then(|| join_network(&local, connect(&locality()), secret)).transpose()?;
+    let net = spans_nodes.then(|| join_network(&mut host, &local, connect(&locality()))).transpose()?;
     let progress = Progress::new(Messenger::new(local, net, eventfds))?;
-    Ok(Pe::new(Runtime::new(Rma::new(progress, copier), secret, tuning)))
+    Ok(Pe::new(Runtime::new(Rma::new(progress, copier), host.secret, tuning)))
 }
 
-fn exchange_cards(boot: &dyn Boot, mine: Result<Card>) -> Result<Vec<Card>, Refusal> {
-    let cards: Vec<Option<Card>> =
-        gather_or_refuse(boot, mine.map(Card::to_bytes))?.iter().map(|card| Card::from_bytes(card)).collect();
-    let odd_one =
-        |field: fn(Card) -> u64| cards.iter().position(|card| card.map(field) != cards[0].map(field));
+/// The different cards, that of PE 0 first, if the PEs can work together.
+fn compare_cards(statements: &[(usize, Vec<u8>)], rank: usize) -> Result<Vec<Card>, Refusal> {
+    let cards: Vec<Option<Card>> = statements.iter().map(|(_, card)| Card::from_bytes(card)).collect();
+    let odd_one = |field: fn(Card) -> u64| {
+        cards.iter().position(|card| card.map(field) != cards[0].map(field)).map(|at| statements[at].0)
+    };
     let reason = if let Some(pe) = odd_one(|card| card.build) {
         format!(
             "build mismatch: PE 0 and PE {pe} run different executables. Every PE must run the same build."
@@ -154,57 +127,70 @@ fn exchange_cards(boot: &dyn Boot, mine: Result<Card>) -> Result<Vec<Card>, Refu
     } else {
         return Ok(cards.into_iter().flatten().collect());
     };
-    Err(Refusal { error: Error::launch(reason), echo: boot.rank() != 0 })
+    Err(Refusal { error: Error::launch(reason), echo: rank != 0 })
 }
 
-/// The node's segments and, `with_eventfds`, an eventfd for each of its PEs. Its first PE makes them all.
+/// The segments of the `node` and, `with_eventfds`, an eventfd for each of its PEs. Its first PE makes them all.
 fn map_node(
-    cards: &[Card],
-    placements: &[Placement],
-    rank: usize,
-    listener: UnixListener,
+    host: &mut Host<'_>,
+    node: &Ranks,
     len: usize,
     with_eventfds: bool,
+    map: Map<'_>,
 ) -> Result<(Segments, Vec<File>)> {
-    let Placement { node, index, .. } = placements[rank];
-    let (first, count) = (cards[node as usize], placements.iter().filter(|at| at.node == node).count());
-    let total = if with_eventfds { 2 * count } else { count };
+    let (index, count) = (node.index_of(host.boot.rank()).expect("it is on its node"), node.len());
     let mut files = if index == 0 {
         let create = |number| if number < count { Segments::create(len) } else { sleep::eventfd() };
-        let files = (0..total).map(create).collect::<Result<Vec<_>>>()?;
-        share::serve(&listener, first.token, &files, count - 1).or_cannot("hand out the node's heaps")?;
+        let files =
+            (0..if with_eventfds { 2 * count } else { count }).map(create).collect::<Result<Vec<_>>>()?;
+        for pe in node.iter().skip(1) {
+            host.send(pe, &[], &files).or_cannot(&format!("hand the node's heaps to PE {pe}"))?;
+        }
         files
     } else {
-        share::fetch(first.socket, first.token, total)
-            .or_cannot(&format!("fetch the node's heaps from PE {node}"))?
+        host.receive().or_cannot(&format!("fetch the node's heaps from PE {}", node.get(0)))?.1
     };
     let eventfds = files.split_off(count);
-    Ok((Segments::map(&files, index as usize, len)?, eventfds))
+    let segments = map(&files, index, len)?;
+    segments.commit(0..map::DIRECTORY).or_cannot("allocate the start of the heap")?;
+    Ok((segments, eventfds))
 }
 
 /// Opens the home endpoint and swaps addresses. If any PE cannot, all get its error.
-fn join_network(local: &Local, transport: Result<Box<dyn Transport>>, secret: u64) -> Result<Net, Refusal> {
-    let boot = &*local.boot;
+fn join_network(
+    host: &mut Host<'_>,
+    local: &Local,
+    transport: Result<Box<dyn Transport>>,
+) -> Result<Net, Refusal> {
     let listening = transport.and_then(|transport| {
         let mut endpoint = transport.open()?;
         let memory = regions::expose_first(&mut *endpoint, transport.traits(), &local.segments)?;
         Ok(Listening { transport, endpoint, memory })
     });
-    let mine = listening.as_ref().map_err(Error::clone).map(|listening| {
-        let mut mine = Vec::new();
-        mine.pack_bytes(listening.transport.route().provider.as_bytes()).extend(listening.address());
-        mine
+    let address = listening.as_ref().map_or(Vec::new(), Listening::address);
+    let statement = listening.as_ref().map_err(Error::clone).map(|listening| {
+        let mut statement = Vec::new();
+        statement.pack_bytes(listening.transport.route().provider.as_bytes()).pack(address.len());
+        statement
     });
-    let all = gather_or_refuse(boot, mine)?;
-    let (names, rests): (Vec<_>, Vec<_>) = (all.iter().map(Vec::as_slice))
-        .map(|mut bytes| (String::from_utf8_lossy(bytes.unpack_bytes().unwrap_or_default()), bytes.to_vec()))
-        .unzip();
-    if let Some(pe) = names.iter().position(|name| *name != names[0]) {
-        let reason = format!(
-            "PE 0 chose the provider {}, and PE {pe} chose {}. Set PGAS_PROVIDER.",
-            names[0], names[pe]
-        );
-        return Err(Refusal { error: Error::network(reason), echo: boot.rank() != 0 });
-    }
-    Ok(listening?.join(&rests, local, secret)?)
+    let survey = host.survey("addresses", statement, &address)?;
+    let provider = |mut statement: &[u8]| {
+        String::from_utf8_lossy(statement.unpack_bytes().unwrap_or_default()).into_owned()
+    };
+    let first = provider(&survey.statements[0].1);
+    let reason = match survey.statements.iter().find(|(_, statement)| provider(statement) != first) {
+        Some((pe, statement)) => {
+            format!(
+                "PE 0 chose the provider {first}, and PE {pe} chose {}. Set PGAS_PROVIDER.",
+                provider(statement)
+            )
+        }
+        None if survey.statements.len() > 1 => {
+            "the PEs have network addresses of different kinds. Set PGAS_PROVIDER and PGAS_IFACE.".into()
+        }
+        None => {
+            return Ok(listening?.join(survey.entries.expect("an address is not empty"), local, host.secret));
+        }
+    };
+    Err(Refusal { error: Error::network(reason), echo: local.rank != 0 })
 }

@@ -12,14 +12,13 @@ pub(crate) use handlers::in_handler;
 use crate::boot::Boot;
 use crate::memory::segments::Segments;
 use crate::settings::Settings;
-use crate::topology::Placement;
+use crate::topology::Topology;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) struct Local {
     pub rank: usize,
-    /// Where each PE of the job is.
-    pub placements: Vec<Placement>,
+    pub topology: Topology,
     /// Whether this host has more PEs than they have CPUs.
     pub oversubscribed: bool,
     /// How many CPUs this PE may use.
@@ -34,14 +33,13 @@ pub(crate) struct Local {
 
 impl Local {
     pub fn size(&self) -> usize {
-        self.placements.len()
+        self.topology.nodes.len()
     }
 
     /// The index of `pe`'s segment among those mapped here, if it is on this node.
     #[inline]
     pub fn neighbour(&self, pe: usize) -> Option<usize> {
-        let at = self.placements[pe];
-        (at.node == self.placements[self.rank].node).then_some(at.index as usize)
+        self.topology.node.index_of(pe)
     }
 }
 

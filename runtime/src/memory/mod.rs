@@ -14,6 +14,7 @@ pub(crate) mod segments;
 pub(crate) mod share;
 pub(crate) mod stream;
 pub(crate) mod sums;
+pub(crate) mod table;
 
 /// A byte of symmetric memory: a PE, by its rank in the world, and an offset into its segment.
 ///

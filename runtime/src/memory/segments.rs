@@ -4,8 +4,8 @@
 //! mapping never moves or grows. Its owner gives it pages as arrays are allocated, and takes them back.
 #![allow(unsafe_code)]
 
+use super::available;
 use super::racy::{Sink, Source};
-use super::{available, map};
 use crate::error::{Error, OrCannot, Result};
 use crate::limits::Limit;
 use crate::os::{checkers, thread};
@@ -18,6 +18,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
@@ -29,7 +30,7 @@ const MADV_COLLAPSE: i32 = 25;
 
 pub(crate) struct Segments {
     /// The address range that was reserved, and the first segment within it.
-    _reserved: Reservation,
+    _reserved: Arc<Reservation>,
     first: *mut u8,
     count: usize,
     len: usize,
@@ -102,7 +103,7 @@ impl Segments {
             ))
         })?;
         let first = reserved.0.cast::<u8>().map_addr(|address| address.next_multiple_of(REGION));
-        let segments = Self { _reserved: reserved, first, count: files.len(), len, me, own };
+        let segments = Self { _reserved: Arc::new(reserved), first, count: files.len(), len, me, own };
         // valgrind's search for leaks would read every readable mapping, and so give pages to all of it. It skips one that
         // is only writable, which the CPU reads all the same.
         let access =
@@ -117,8 +118,14 @@ impl Segments {
                 libc::madvise(at, len, libc::MADV_DONTDUMP);
             }
         }
-        segments.commit(0..map::DIRECTORY).or_cannot("allocate the start of the heap")?;
         Ok(segments)
+    }
+
+    /// The same mapping for another PE of the node, which the simulator runs in the same process.
+    #[cfg(feature = "sim")]
+    pub fn for_neighbour(&self, files: &[File], me: usize) -> Result<Self> {
+        let own = files[me].try_clone().or_cannot("copy a descriptor")?;
+        Ok(Self { _reserved: self._reserved.clone(), me, own, ..*self })
     }
 
     /// The length of each segment.
@@ -233,6 +240,11 @@ impl Segments {
 
 /// A range of addresses that nothing else in the process gets: its start and its length.
 struct Reservation(*mut libc::c_void, usize);
+
+// SAFETY: the pointer is only passed to `munmap`.
+unsafe impl Send for Reservation {}
+// SAFETY: as above.
+unsafe impl Sync for Reservation {}
 
 impl Reservation {
     fn new(size: usize) -> io::Result<Self> {

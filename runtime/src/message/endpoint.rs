@@ -1,7 +1,7 @@
 //! One endpoint and its streams: sending batches, and taking in what has come. Nothing here waits, and no handler runs.
 
 use super::completion::Fence;
-use super::net::{Home, MAX_ENDPOINTS};
+use super::net::{Homes, MAX_ENDPOINTS};
 use super::outstanding::{EndsWhen, Tickets};
 use super::stream::{Header, Peer, PeerStream};
 use super::{Handler, Message};
@@ -18,7 +18,7 @@ pub(crate) struct Streams {
     pub endpoint: Box<dyn Endpoint>,
     /// The regions whose keys have been looked up, by PE and region.
     pub regions: Table<(usize, usize), Remote>,
-    homes: Arc<[Home]>,
+    homes: Arc<Homes>,
     header: Header,
     /// Each is made on first use.
     pub(super) streams: Table<Peer, PeerStream>,
@@ -42,7 +42,7 @@ pub(crate) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn new(endpoint: Box<dyn Endpoint>, homes: Arc<[Home]>, secret: u64, me: Peer) -> Self {
+    pub(super) fn new(endpoint: Box<dyn Endpoint>, homes: Arc<Homes>, secret: u64, me: Peer) -> Self {
         let header = Header { secret, from: me, wants_acknowledgement: false, number: 0, consumed: 0 };
         let (regions, streams, due, spare, arrived, early, dispatching) = Default::default();
         let (outstanding, awaited, unsettled, fences, after_fence) = Default::default();
@@ -72,7 +72,7 @@ impl Streams {
             Entry::Vacant(new) => {
                 let mut stream = PeerStream::default();
                 if peer == Peer::home(peer.pe()) {
-                    stream.address = Some(self.endpoint.resolve(&self.homes[peer.pe()].name)?);
+                    stream.address = Some(self.endpoint.resolve(self.homes.name(peer.pe()))?);
                 }
                 if self.header.from != Peer::home(self.header.from.pe()) {
                     let name = self.endpoint.name();
@@ -189,7 +189,7 @@ impl Streams {
 
     /// Takes a batch's credit, and puts it in order.
     fn accept(&mut self, Header { from, number, consumed, .. }: Header, batch: Vec<u8>) -> Result<()> {
-        if from.0 >= self.homes.len() * MAX_ENDPOINTS {
+        if from.0 >= self.homes.count * MAX_ENDPOINTS {
             return Err(Error::network("a damaged message came over the network"));
         }
         self.stream(from)?.credit.take_report(consumed);

@@ -42,6 +42,8 @@ pub(crate) enum Handler {
     Credit,
     /// Puts, gets and atomics.
     Rma,
+    /// The news that a block is free, and its acknowledgement.
+    Release,
     /// The questions and answers of the mismatch report, and those of the stall report.
     Compare,
     Difference,

@@ -6,13 +6,14 @@
 use super::contexts::Contexts;
 use super::stream::{HEADER, Header, Peer, next_message};
 use super::{Fault, Handler, Message, Messenger, Streams};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::local::Local;
 use crate::memory::racy::Source;
+use crate::memory::table::SharedTable;
 use crate::os::{checkers, sleep};
 use crate::sync::Mutex;
 use crate::transport::{Endpoint, Remote, Route, Traits, Transport};
-use crate::wire::{Pack, Unpack};
+use crate::wire::Pack;
 use crossbeam_utils::CachePadded;
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::Release};
@@ -21,11 +22,29 @@ use std::sync::{Arc, OnceLock};
 /// A PE opens as many endpoints as it has CPUs, since no more can be in use at once, but between 2 and this.
 pub(super) const MAX_ENDPOINTS: usize = 16;
 
-/// How to reach a PE.
-pub(crate) struct Home {
-    pub(super) name: Vec<u8>,
-    /// The start of its segment.
-    pub memory: Remote,
+/// How to reach each PE: a table of [`Listening::address`], which the host shares.
+pub(crate) struct Homes {
+    pub table: SharedTable,
+    width: usize,
+    pub(super) count: usize,
+}
+
+impl Homes {
+    #[inline(always)]
+    fn entry(&self, pe: usize) -> &[u8] {
+        &self.table.bytes()[pe * self.width..][..self.width]
+    }
+
+    /// The start of a PE's segment.
+    #[inline]
+    pub fn memory(&self, pe: usize) -> Remote {
+        let [address, key] = bytemuck::pod_read_unaligned(&self.entry(pe)[..size_of::<Remote>()]);
+        Remote { address, key }
+    }
+
+    pub(super) fn name(&self, pe: usize) -> &[u8] {
+        &self.entry(pe)[size_of::<Remote>()..]
+    }
 }
 
 /// An endpoint, and what waiting threads read without taking its lock.
@@ -49,7 +68,7 @@ pub(crate) struct SharedEndpoint {
 pub(crate) struct Net {
     pub traits: Traits,
     pub route: Route,
-    pub homes: Arc<[Home]>,
+    pub homes: Arc<Homes>,
     endpoints: Box<[OnceLock<Box<CachePadded<SharedEndpoint>>>]>,
     /// Locked while an endpoint is opened. `None` once no more can be.
     transport: Mutex<Option<Box<dyn Transport>>>,
@@ -69,23 +88,17 @@ impl Listening {
     /// What peers need to know.
     pub fn address(&self) -> Vec<u8> {
         let mut address = Vec::new();
-        address.pack([self.memory.address, self.memory.key]).pack_bytes(self.endpoint.name());
+        address.pack([self.memory.address, self.memory.key]).extend(self.endpoint.name());
         address
     }
 
-    /// Takes every PE's `address`. The calling thread gets a context on the home endpoint.
-    pub fn join(self, addresses: &[Vec<u8>], local: &Local, secret: u64) -> Result<Net> {
-        let home = |mut bytes: &[u8]| {
-            let [address, key] = bytes.unpack()?;
-            let name = bytes.unpack_bytes().filter(|name| name.len() == self.endpoint.name().len())?;
-            Some(Home { memory: Remote { address, key }, name: name.to_vec() })
-        };
-        let advice = "the PEs have network addresses of different kinds. Set PGAS_PROVIDER and PGAS_IFACE.";
-        let homes: Option<Arc<[Home]>> = addresses.iter().map(|address| home(address)).collect();
+    /// Takes every PE's `address`, which have one length. The calling thread gets a context on the home endpoint.
+    pub fn join(self, table: SharedTable, local: &Local, secret: u64) -> Net {
+        let homes = Homes { table, width: self.address().len(), count: local.size() };
         let net = Net {
             traits: self.transport.traits(),
             route: self.transport.route(),
-            homes: homes.ok_or_else(|| Error::network(advice))?,
+            homes: Arc::new(homes),
             endpoints: (0..local.cpus.clamp(2, MAX_ENDPOINTS)).map(|_| OnceLock::new()).collect(),
             transport: Mutex::new(Some(self.transport)),
             contexts: Contexts::new(),
@@ -94,7 +107,7 @@ impl Listening {
         };
         net.install(0, self.endpoint, None);
         net.assign();
-        Ok(net)
+        net
     }
 }
 

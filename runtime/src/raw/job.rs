@@ -122,7 +122,7 @@ impl Job {
         name: u64,
     ) -> Result<Team> {
         assert!(size > 0 && start + stride * (size - 1) < self.pe.size());
-        let members = (0..size).map(|step| (start + stride * step) as u32).collect();
+        let members = (0..size).map(|step| start + stride * step).collect();
         let mut provisional = Team::provisional(&self.pe, members, name);
         provisional.collective(call, |_, _| ());
         Ok(provisional.split_strided(0, 1, size)?.expect("this PE is a member"))

@@ -143,6 +143,7 @@ fn everything<T: Pod>(world: &mut Team) -> Window<'static, T> {
         range: 0..pe.segments.len(),
         charged: 0,
         members: members.world.clone(),
+        nodes: members.nodes.clone(),
         team: None,
         annexes: Vec::new(),
     };

@@ -25,6 +25,7 @@ const INLINED: usize = 256;
 pub struct Stream {
     members: Arc<Members>,
     tables: Tables,
+    size: usize,
     has_network: bool,
     /// `None` stands for the contexts of all threads.
     context: Option<Context>,
@@ -92,6 +93,7 @@ impl Stream {
         Self {
             members: team.0.clone(),
             tables: team.0.tables.clone(),
+            size: team.size(),
             has_network: team.0.pe.net.is_some(),
             context: None,
         }
@@ -105,16 +107,16 @@ impl Stream {
     /// The number of members.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.tables.gets().len()
+        self.size
     }
 
     #[inline(always)]
     fn inlined(bases: Bases<'_>, at: Target) -> Option<*mut u8> {
-        bases.address(at.rank, at.offset)?
+        bases.address(at.rank, at.offset)
     }
 
     fn place(&self, at: Target) -> Place {
-        Place { pe: self.members.world[at.rank] as usize, offset: at.offset }
+        Place { pe: self.members.world.get(at.rank), offset: at.offset }
     }
 
     #[inline]
@@ -302,7 +304,7 @@ impl Stream {
     #[inline(never)]
     fn complete(&self, call: impl Into<&'static str>, only: Option<usize>) {
         let (pe, site) = (&self.members.pe, Site::here(call.into()));
-        let only = only.map(|rank| self.members.world[rank] as usize);
+        let only = only.map(|rank| self.members.world.get(rank));
         match &self.context {
             Some(context) => context.run(|| pe.quiet(site, only)),
             None => pe.all_contexts(site).for_each(|contexts| contexts.quiet(only)),

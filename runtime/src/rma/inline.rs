@@ -2,32 +2,36 @@
 //!
 //! A null base sends an operation out of line. That is how other nodes are reached. It is also how observers, a fence
 //! that is not yet complete, and the end of the job take effect at no cost to this path.
+//!
+//! A table covers only the ranks from the first member on this node to the last. A rank outside them has no base either.
 
 use super::Rma;
 use crate::message::EVERY_CONTEXT;
 use crate::sync::Mutex;
+use crate::topology::Ranks;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 /// With more teams than this, closing the path for a fence would take longer than completing the fence.
 const MAX_TEAMS_TO_CLOSE: usize = 64;
+/// The most ranks that a table covers, unless all are on this node. Where a node's members are spread over more, as when a
+/// large job is dealt round-robin, it covers only those whose ranks run on from this PE's.
+const MAX_SPREAD: usize = 4096;
 
-/// For each member of a team, the start of its segment.
+/// For the members of a team from rank `first` on, the start of each one's segment.
 #[derive(Clone, Copy)]
-pub(crate) struct Bases<'a>(&'a [AtomicPtr<u8>]);
+pub(crate) struct Bases<'a> {
+    table: &'a [AtomicPtr<u8>],
+    first: usize,
+}
 
 impl Bases<'_> {
-    /// The number of members.
+    /// Where a member's byte at `offset` is, if there is such a member and it may be accessed inline.
     #[inline(always)]
-    pub fn len(self) -> usize {
-        self.0.len()
-    }
-
-    /// Where a member's byte at `offset` is, if it may be accessed inline. The outer `None` is for no such member.
-    #[inline(always)]
-    pub fn address(self, rank: usize, offset: usize) -> Option<Option<*mut u8>> {
-        let base = self.0.get(rank)?.load(Relaxed);
-        Some((!base.is_null()).then(|| base.wrapping_add(offset)))
+    pub fn address(self, rank: usize, offset: usize) -> Option<*mut u8> {
+        let base = self.table.get(rank.wrapping_sub(self.first))?.load(Relaxed);
+        (!base.is_null()).then(|| base.wrapping_add(offset))
     }
 }
 
@@ -36,13 +40,14 @@ impl Bases<'_> {
 pub(crate) struct Tables {
     /// Those for gets, then for puts, and then for atomics.
     bases: Arc<[AtomicPtr<u8>]>,
-    size: usize,
+    first: usize,
+    len: usize,
 }
 
 impl Tables {
     #[inline(always)]
     fn nth(&self, index: usize) -> Bases<'_> {
-        Bases(&self.bases[index * self.size..][..self.size])
+        Bases { table: &self.bases[index * self.len..][..self.len], first: self.first }
     }
 
     #[inline(always)]
@@ -61,7 +66,7 @@ impl Tables {
     }
 }
 
-/// A team's bases, with the rank and the index on the node of each member that has any.
+/// A team's bases, with the place in a table and the index on the node of each member that has any.
 type TeamBases = (Weak<[AtomicPtr<u8>]>, Box<[(usize, usize)]>);
 
 /// Opens and closes the path for all of a PE's teams.
@@ -73,11 +78,13 @@ pub(super) struct Switch {
 }
 
 impl Rma {
-    /// The tables for a team of these PEs.
-    pub fn new_tables(&self, members: &[u32]) -> Tables {
-        let bases: Arc<[_]> = (0..3 * members.len()).map(|_| AtomicPtr::default()).collect();
-        let on_node =
-            (0..members.len()).filter_map(|rank| Some((rank, self.neighbour(members[rank] as usize)?)));
+    /// The tables for a team of the PEs `world`. The ranks `here` are on this node, and so is the `run` around this PE's.
+    pub fn new_tables(&self, world: &Ranks, here: &Ranks, run: Range<usize>) -> Tables {
+        let spread = here.get(0)..here.get(here.len() - 1) + 1;
+        let covered = if spread.len() <= MAX_SPREAD { spread } else { run };
+        let bases: Arc<[_]> = (0..3 * covered.len()).map(|_| AtomicPtr::default()).collect();
+        let on_node = (here.iter().filter(|rank| covered.contains(rank)))
+            .filter_map(|rank| Some((rank - covered.start, self.neighbour(world.get(rank))?)));
         let (entry, mut teams) = ((Arc::downgrade(&bases), on_node.collect()), self.inline.teams.lock());
         if teams.len() == teams.capacity() {
             // Leaving room for as many again keeps the cost of these sweeps constant for each team.
@@ -87,7 +94,7 @@ impl Rma {
         }
         self.fill(&entry);
         teams.push(entry);
-        Tables { bases, size: members.len() }
+        Tables { bases, first: covered.start, len: covered.len() }
     }
 
     fn fill(&self, (bases, on_node): &TeamBases) {
@@ -98,7 +105,7 @@ impl Rma {
             bases.chunks(bases.len() / 3).zip([gets, puts, puts && self.has_cpu_atomics()])
         {
             let base = |index| if is_open { self.segments.base(index) } else { std::ptr::null_mut() };
-            on_node.iter().for_each(|&(rank, index)| table[rank].store(base(index), Relaxed));
+            on_node.iter().for_each(|&(at, index)| table[at].store(base(index), Relaxed));
         }
     }
 

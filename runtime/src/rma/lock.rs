@@ -10,6 +10,7 @@ use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::progress::Awaited;
 use crate::site::Site;
+use crate::topology::Ranks;
 use std::time::Instant;
 
 /// The bits of a place: a thread of the member is using it; the predecessor has let go; the successor.
@@ -26,7 +27,7 @@ pub struct QueueLock<'a> {
     pub(crate) rma: &'a Rma,
     pub(crate) site: Site,
     /// Each member's rank in the world, this member's rank, and that of the member that has the tail.
-    pub(crate) members: &'a [u32],
+    pub(crate) members: &'a Ranks,
     pub(crate) rank: usize,
     pub(crate) tail: usize,
     pub(crate) offset: usize,
@@ -34,7 +35,7 @@ pub struct QueueLock<'a> {
 
 impl QueueLock<'_> {
     fn place(&self, rank: usize) -> Place {
-        Place { pe: self.members[rank] as usize, offset: self.offset + 4 }
+        Place { pe: self.members.get(rank), offset: self.offset + 4 }
     }
 
     fn on_tail(&self, atomic: Atomic) -> u64 {

@@ -63,7 +63,7 @@ impl ContextRef<'_> {
     /// How the network refers to `at`, and how many bytes from there one operation may reach.
     #[inline]
     pub(super) fn locate(self, at: Place) -> (Remote, usize) {
-        let first = self.net.homes[at.pe].memory;
+        let first = self.net.homes.memory(at.pe);
         if !self.net.traits.pinned {
             return (first.add(at.offset), self.rma.segments.len());
         }

@@ -62,7 +62,15 @@ impl State {
     /// Puts `bytes` on `pe`'s link, no earlier than `time`. Gives when they have left.
     fn occupy_link(&mut self, pe: usize, time: u64, bytes: usize) -> u64 {
         self.pes[pe].link_free = self.pes[pe].link_free.max(time) + (self.network.gap)(bytes);
-        self.pes[pe].link_free
+        self.pes[pe].link_free.max(self.occupy_adapter(pe, 0, time, bytes))
+    }
+
+    /// The same for one direction of the adapter that `pe` shares with its node.
+    fn occupy_adapter(&mut self, pe: usize, direction: usize, time: u64, bytes: usize) -> u64 {
+        let (first, busy) = (self.pes[pe].node[0], (self.network.gap)(bytes) - (self.network.gap)(0));
+        let free = &mut self.pes[first].adapter_free[direction];
+        *free = time.max(*free) + busy;
+        if busy > 0 { *free } else { 0 }
     }
 
     /// Sends `bytes` from `pe`, unless the network refuses. Gives when they have left.
@@ -96,7 +104,8 @@ impl State {
             gap => self.at(sent - gap, move |state| {
                 let admitted = sent.max(state.pes[to].intake_free + gap);
                 state.pes[to].intake_free = admitted;
-                cross(state, admitted);
+                let through = state.occupy_adapter(to, 1, sent - gap, bytes);
+                cross(state, admitted.max(through));
             }),
         }
     }

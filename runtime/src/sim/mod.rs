@@ -8,17 +8,21 @@ mod cpu;
 mod endpoint;
 mod world;
 
-use crate::boot::{Boot, Scheduler};
+use crate::boot::{Boot, MAX_VALUE, Scheduler};
 use crate::error::Result;
 use crate::job::{self, Origin, start};
+use crate::limits::Limit;
 use crate::local::in_handler;
+use crate::memory::segments::Segments;
 use crate::progress::Awaited;
 use crate::settings::Settings;
 use crate::site::Site;
 use crate::team::Team;
 use crate::transport::{Locality, Order, Traits, Transport};
 use cpu::SharedCpu;
+use std::collections::btree_map::Entry;
 use std::fmt;
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,7 +65,8 @@ pub struct Network {
     pub latency: u64,
     /// The time that a PE spends on sending a message, and on receiving one.
     pub overhead: u64,
-    /// How long a message of so many bytes keeps its sender's link busy, and its receiver's.
+    /// How long a message of so many bytes keeps its sender's link busy, and its receiver's. For the time beyond that of an
+    /// empty one it also occupies their nodes' adapters.
     pub gap: fn(usize) -> u64,
     /// Whether operations are also delayed at random, split and refused.
     pub hostile: bool,
@@ -109,6 +114,20 @@ impl Probe {
     pub fn traffic(&self) -> Traffic {
         self.world.lock().pes[self.rank].traffic
     }
+
+    /// The puts, gets and barriers that this PE has asked of the launcher, with values cut as PMI-1 has them.
+    pub fn launcher_requests(&self) -> usize {
+        self.world.lock().pes[self.rank].requests
+    }
+
+    /// The bytes of the tables that the PEs of this node share.
+    pub fn shared_bytes(&self, team: &Team) -> usize {
+        team.comm.pe().net.as_ref().map_or(0, |net| net.homes.table.bytes().len())
+    }
+
+    fn count_requests(&self, bytes: usize) {
+        self.world.lock().pes[self.rank].requests += bytes.div_ceil(MAX_VALUE / 2 - 1).max(1);
+    }
 }
 
 impl Sim {
@@ -132,6 +151,8 @@ impl Sim {
 
     /// Runs `main` on every PE, and gives what each returned.
     pub fn run<R: Send>(&self, main: impl Fn(&mut Team, &Probe) -> R + Sync) -> Result<Vec<R>, Failure> {
+        // Each PE keeps a few descriptors.
+        Limit::OpenFiles.raise();
         let (world, cpu) = (Arc::new(World::new(self)), &SharedCpu::least_used());
         let results: Vec<Option<R>> = std::thread::scope(|scope| {
             let spawn = |rank| {
@@ -170,11 +191,20 @@ impl Sim {
         let connect =
             |_: &Locality| Ok(Box::new(endpoint::SimTransport(probe.clone(), traits)) as Box<dyn Transport>);
         let (boot, host) = (Arc::new(probe.clone()), self.nodes[rank] as u64);
+        // The PEs of a node share one mapping, or a large job would need more than a process may have.
+        let map = |files: &[File], me: usize, len: usize| {
+            let mut mappings = world.mappings.lock();
+            if let Entry::Vacant(node) = mappings.entry(host) {
+                node.insert(Segments::map(files, me, len)?);
+            }
+            mappings[&host].for_neighbour(files, me)
+        };
         let pe = start(Origin {
             boot,
             settings: Settings::default(),
             host,
             max_segment: 4 << 30,
+            map: &map,
             connect: &connect,
         });
         let pe = pe.unwrap_or_else(|refusal| panic!("PE {rank} did not start: {}", refusal.error));
@@ -208,12 +238,22 @@ impl Boot for Probe {
         self.world.lock().pes.len()
     }
 
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        Ok(self.world.all_gather(self.rank, mine))
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        self.count_requests(bytes.len());
+        self.world.store.lock().insert((self.rank, key.into()), bytes.to_vec());
+        Ok(())
+    }
+
+    fn get(&self, pe: usize, key: &str) -> Result<Vec<u8>> {
+        let bytes = self.world.store.lock()[&(pe, key.into())].clone();
+        self.count_requests(bytes.len());
+        Ok(bytes)
     }
 
     fn barrier(&self) -> Result<()> {
-        self.all_gather(&[]).map(drop)
+        self.count_requests(0);
+        self.world.meeting.wait();
+        Ok(())
     }
 
     fn finish(&self) -> Result<()> {

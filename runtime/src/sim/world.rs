@@ -7,9 +7,10 @@ use super::endpoint::Arrival;
 use super::{Network, Sim, Traffic};
 use crate::hash::fold;
 use crate::memory::racy::Sink;
+use crate::memory::segments::Segments;
 use crate::sync::Mutex;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Barrier, Condvar, MutexGuard, PoisonError};
+use std::sync::{Arc, Barrier, Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How often all PEs are woken in vain before that counts as a deadlock.
@@ -30,11 +31,14 @@ pub(super) enum Happening {
 
 #[derive(Default)]
 pub(super) struct SimPe {
-    node: usize,
+    /// The PEs of its node. The first keeps the times of their adapter.
+    pub node: Arc<[usize]>,
+    pub requests: usize,
     pub clock: u64,
-    /// When its link is free again: outwards, and inwards.
+    /// When its link is free again, outwards and inwards, and likewise its node's adapter.
     pub link_free: u64,
     pub intake_free: u64,
+    pub adapter_free: [u64; 2],
     pub traffic: Traffic,
     /// Whether it is running, has its turn in the queue, or has left.
     awake: bool,
@@ -84,15 +88,15 @@ impl State {
 
     /// Has `pe` wake the PE with this index on its node.
     pub fn wake_sleeper(&mut self, pe: usize, index: usize) {
-        let node = (0..self.pes.len()).filter(|&other| self.pes[other].node == self.pes[pe].node).nth(index);
+        let node = self.pes[pe].node.get(index).copied();
         node.filter(|&other| self.sleeps && other != pe)
             .inspect(|&other| self.wake_at(other, self.pes[pe].clock));
     }
 
     /// Wakes every PE that spins on `pe`'s memory, at `time`.
     fn wake_neighbours(&mut self, pe: usize, time: u64) {
-        for other in 0..self.pes.len() {
-            if !self.sleeps && other != pe && self.pes[other].node == self.pes[pe].node {
+        for &other in &*self.pes[pe].node.clone() {
+            if !self.sleeps && other != pe {
                 self.wake_at(other, time);
             }
         }
@@ -126,15 +130,22 @@ pub(super) struct World {
     turns: Vec<Condvar>,
     started: Instant,
     /// For start-up, during which the threads run freely.
-    meeting: Barrier,
-    table: Mutex<Vec<Vec<u8>>>,
+    pub meeting: Barrier,
+    /// What PEs have put in the launcher's store, and each node's segments.
+    pub store: Mutex<BTreeMap<(usize, String), Vec<u8>>>,
+    pub mappings: Mutex<BTreeMap<u64, Segments>>,
 }
 
 impl World {
     pub fn new(sim: &Sim) -> Self {
         let pes = sim.nodes.len();
+        let mut nodes: BTreeMap<usize, Arc<[usize]>> = BTreeMap::new();
+        let mut on_node = |node: usize| {
+            let members = || (0..pes).filter(|&pe| sim.nodes[pe] == node).collect();
+            SimPe { node: nodes.entry(node).or_insert_with(members).clone(), ..SimPe::default() }
+        };
         let state = State {
-            pes: sim.nodes.iter().map(|&node| SimPe { node, ..SimPe::default() }).collect(),
+            pes: sim.nodes.iter().map(|&node| on_node(node)).collect(),
             network: sim.network,
             time: 0,
             failure: None,
@@ -146,20 +157,19 @@ impl World {
             chances: LAST_CHANCES,
             sleeps: sim.sleeps,
         };
-        let (turns, table) = ((0..pes).map(|_| Condvar::new()).collect(), Mutex::new(vec![Vec::new(); pes]));
-        Self { state: Mutex::new(state), turns, started: Instant::now(), meeting: Barrier::new(pes), table }
+        let (turns, (store, mappings)) = ((0..pes).map(|_| Condvar::new()).collect(), Default::default());
+        Self {
+            state: Mutex::new(state),
+            turns,
+            started: Instant::now(),
+            meeting: Barrier::new(pes),
+            store,
+            mappings,
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock()
-    }
-
-    pub fn all_gather(&self, rank: usize, mine: &[u8]) -> Vec<Vec<u8>> {
-        self.table.lock()[rank] = mine.to_vec();
-        self.meeting.wait();
-        let all = self.table.lock().clone();
-        self.meeting.wait();
-        all
     }
 
     /// Ends start-up, and waits for this PE's first turn.

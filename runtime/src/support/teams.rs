@@ -4,11 +4,12 @@ pub use crate::future::{join, poll_once, until};
 pub use crate::memory::private::zeroed_vec;
 pub use crate::message::channels::MAX_BODY;
 pub use crate::message::rendezvous::MAX_EAGER;
-pub use crate::team::agreement::Doubling;
+pub use crate::team::agreement::{Doubling, Sequence};
 pub use crate::team::communicator::{Communicator, MAX_FLAG};
 pub use crate::team::history::Call;
 pub use crate::team::links::{Arrivals, Links, Share};
 pub use crate::team::pending::Loan;
+pub use crate::topology::Partition;
 
 use crate::team::pending::Order;
 use crate::{Handle, Pending, Team};
@@ -66,7 +67,7 @@ pub fn same_team(a: &Handle, b: &Handle) -> bool {
 
 /// Whether the member of this `rank` is on this PE's node.
 pub fn is_on_this_node(team: &Handle, rank: usize) -> bool {
-    team.0.pe.neighbour(team.0.world[rank] as usize).is_some()
+    team.0.pe.neighbour(team.0.world.get(rank)).is_some()
 }
 
 /// Whether anything listens to this PE's operations, so that none is inlined.

@@ -1,89 +1,139 @@
 //! The checked barrier, which can combine a few words from every member on the way.
 //!
-//! Each member sets a flag, and the leader reads its whole group. The leaders combine by recursive doubling and set the
-//! result as a flag. A team of one group skips the leaders: every member reads every flag. Each flag and message carries the
-//! running tag, so nobody gets through unless all have made the same calls.
+//! Each member sets a flag, and a leader reads those of its node, or of its group if rank order matters. The leaders combine by
+//! recursive doubling and set the result as a flag. A small team on one node skips the leaders: every member reads every flag.
+//! Each flag and message carries the running tag, so nobody gets through unless all have made the same calls.
 
 use super::communicator::Communicator;
 use crate::future::{join, until};
 use crate::memory::racy::{Sink, Source};
+use crate::topology::Partition;
 use bytemuck::Pod;
+use std::ops::Range;
+
+/// The most members that all read each other's flags. The reads grow with the square of their number.
+const MAX_FLAT: usize = 64;
+
+/// The order in which the members' values are combined.
+#[derive(Clone, Copy)]
+pub enum Sequence {
+    /// That of their ranks. Only the members of a group can be combined before the network is used.
+    ByRank,
+    /// Node by node, for a function to which the order does not matter.
+    ByNode,
+}
 
 impl Communicator {
-    /// Combines every member's `value`, of at most [`MAX_FLAG`](super::communicator::MAX_FLAG) bytes, in rank order. All get
-    /// the same result, and none before all have called.
-    #[inline(always)]
-    pub async fn agree<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> T {
-        if self.groups() == 1 {
-            return until(self.fold_group(value, combine)).await;
+    /// The sets of members that are next to each other in `sequence` and on one node.
+    #[inline]
+    pub fn parts(&self, sequence: Sequence) -> &Partition {
+        match sequence {
+            Sequence::ByRank => self.groups(),
+            Sequence::ByNode => self.nodes(),
         }
-        let group = self.group();
-        if self.rank() != group.start {
-            self.set_flag(value).await;
-            self.set_flag(()).await;
-            return self.read_flag(group.start).await;
-        }
-        let ours = until(self.fold_group(value, &mut combine)).await;
-        let result = self.agree_among_leaders(ours, combine).await;
-        if group.len() > 1 {
-            self.set_flag(result).await;
-        }
-        result
     }
 
-    /// As `agree`, but blocking.
+    #[inline(always)]
+    fn is_flat(&self) -> bool {
+        self.node_size() == self.size() && self.size() <= MAX_FLAT
+    }
+
+    /// Combines every member's `value`, of at most [`MAX_FLAG`](super::communicator::MAX_FLAG) bytes. All get the same
+    /// result, and none before all have called.
+    #[inline(always)]
+    pub async fn agree_in<T: Pod>(
+        &self,
+        sequence: Sequence,
+        value: T,
+        mut combine: impl FnMut(T, T) -> T,
+    ) -> T {
+        if self.is_flat() {
+            return until(self.fold_flags(0..self.size(), value, combine)).await;
+        }
+        let ours = match sequence {
+            Sequence::ByRank => self.index_of(self.group().start)..self.index_of(self.group().end),
+            Sequence::ByNode => 0..self.node_size(),
+        };
+        if self.index != ours.start {
+            self.set_flag(value).await;
+            self.set_flag(()).await;
+            let result = until(|| self.try_read_flag_at(ours.start)).await;
+            if ours.len() == self.node_size() {
+                self.note_flags_set(1);
+            }
+            return result;
+        }
+        let (parts, mut values) =
+            (self.parts(sequence), [until(self.fold_flags(ours, value, &mut combine)).await]);
+        let doubling = Doubling::new(parts.count(), parts.part_of(self.rank()));
+        let combine = |left: &[T], right: &[T], into: &mut [T]| into[0] = combine(left[0], right[0]);
+        self.double(doubling, |part| parts.member(part, 0), &mut values, combine).await;
+        if self.node_size() > 1 {
+            self.set_flag(values[0]).await;
+        }
+        values[0]
+    }
+
+    /// As `agree_in`, but blocking.
+    #[inline(always)]
+    pub fn agree_now_in<T: Pod>(&self, sequence: Sequence, value: T, combine: impl FnMut(T, T) -> T) -> T {
+        #[inline(never)]
+        fn by_leaders<T: Pod>(
+            comm: &Communicator,
+            sequence: Sequence,
+            value: T,
+            combine: impl FnMut(T, T) -> T,
+        ) -> T {
+            comm.block_on(comm.agree_in(sequence, value, combine))
+        }
+        match self.is_flat() {
+            true => self.block_on(until(self.fold_flags(0..self.size(), value, combine))),
+            false => by_leaders(self, sequence, value, combine),
+        }
+    }
+
+    /// As `agree_now_in`, in rank order.
     #[inline(always)]
     pub fn agree_now<T: Pod>(&self, value: T, combine: impl FnMut(T, T) -> T) -> T {
-        #[inline(never)]
-        fn across_nodes<T: Pod>(comm: &Communicator, value: T, combine: impl FnMut(T, T) -> T) -> T {
-            comm.block_on(comm.agree(value, combine))
-        }
-        if self.groups() == 1 {
-            self.block_on(until(self.fold_group(value, combine)))
-        } else {
-            across_nodes(self, value, combine)
-        }
+        self.agree_now_in(Sequence::ByRank, value, combine)
     }
 
     /// Waits until every member has called.
     #[inline]
     pub fn synchronise(&self) -> impl Future<Output = ()> {
-        self.agree((), |(), ()| ())
+        self.agree_in(Sequence::ByNode, (), |(), ()| ())
     }
 
     /// As `synchronise`, but blocking.
     pub fn synchronise_now(&self) {
-        self.agree_now((), |(), ()| ());
+        self.agree_now_in(Sequence::ByNode, (), |(), ()| ());
     }
 
-    /// Steps that set a flag with `value`, and then combine the group's flags.
+    /// Steps that set a flag with `value`, and then combine the flags of some of this node's members, this one among them.
     #[inline(always)]
-    fn fold_group<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> impl FnMut() -> Option<T> {
-        let group = self.group();
-        let (mut is_set, mut next, mut result) = (group.len() == 1, group.start, value);
+    fn fold_flags<T: Pod>(
+        &self,
+        indices: Range<usize>,
+        value: T,
+        mut combine: impl FnMut(T, T) -> T,
+    ) -> impl FnMut() -> Option<T> {
+        let (mut is_set, mut next, mut result) = (self.node_size() == 1, indices.start, value);
         #[inline(always)]
         move || {
             if !is_set {
                 self.try_set_flag(value)?;
                 is_set = true;
             }
-            while next < group.end {
-                let theirs = if next == self.rank() { value } else { self.try_read_flag(next)? };
-                result = if next == group.start { theirs } else { combine(result, theirs) };
+            while next < indices.end {
+                let theirs = if next == self.index { value } else { self.try_read_flag_at(next)? };
+                result = if next == indices.start { theirs } else { combine(result, theirs) };
                 next += 1;
             }
-            self.all_flags_are_set();
+            if indices.len() == self.node_size() {
+                self.note_flags_set(0);
+            }
             Some(result)
         }
-    }
-
-    async fn agree_among_leaders<T: Pod>(&self, value: T, mut combine: impl FnMut(T, T) -> T) -> T {
-        let mut values = [value];
-        let leader = |group: usize| self.ranks_of(group).start;
-        let doubling = Doubling::new(self.groups(), self.group_of(self.rank()));
-        self.double(doubling, leader, &mut values, |left, right, into| into[0] = combine(left[0], right[0]))
-            .await;
-        values[0]
     }
 
     /// Recursive doubling among the members `rank(0)`, `rank(1)` and so on. `combine(left, right, into)` joins the
@@ -116,19 +166,6 @@ impl Communicator {
         if let Some(client) = plan.client() {
             self.send(rank(client), Source::new(values)).await;
         }
-    }
-
-    /// Fills `values` with an equal share from every member, in rank order. This member's is at the front to begin with.
-    /// It is Bruck's algorithm: each round doubles what a member knows.
-    pub async fn all_gather<T: Pod>(&self, values: &mut [T]) {
-        let (rank, size, each) = (self.rank(), self.size(), values.len() / self.size());
-        for known in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
-            let len = each * (size - known).min(known);
-            let (ours, theirs) = values.split_at_mut(each * known);
-            let sending = self.send((rank + size - known) % size, Source::new(&ours[..len]));
-            join(sending, self.receive((rank + known) % size, Sink::new(&mut theirs[..len]))).await;
-        }
-        values.rotate_right(each * rank);
     }
 }
 

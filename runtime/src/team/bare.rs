@@ -9,6 +9,7 @@ use crate::call;
 use crate::error::Result;
 use crate::hash::hash_of;
 use crate::team::reclaim::Block;
+use crate::topology::Ranks;
 use std::sync::Arc;
 
 impl Team {
@@ -25,9 +26,9 @@ impl Team {
 
     /// A team of these PEs that needs no memory, and so exists as soon as each says so. It talks by messages alone. The same
     /// PEs may use a `name` only once.
-    pub(crate) fn provisional(pe: &Arc<Runtime>, world: Arc<[u32]>, name: u64) -> Self {
+    pub(crate) fn provisional(pe: &Arc<Runtime>, world: Ranks, name: u64) -> Self {
         // The ids that are handed out never reach the top bit.
-        let id = hash_of((&*world, name)) | 1 << 63;
+        let id = hash_of((&world, name)) | 1 << 63;
         Self::new(Communicator::new(
             Members::new(pe, id, world.clone()),
             NO_SYNC_LINES,

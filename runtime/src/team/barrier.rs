@@ -1,5 +1,6 @@
 //! Barriers: whole, and split in two.
 
+use super::agreement::Sequence;
 use super::communicator::Communicator;
 use super::pending::Order;
 use super::{Pending, Team};
@@ -50,7 +51,7 @@ impl Team {
                 () if b != NO_ID && b[0] != a[0] => [a, b],
                 () => [a, other_odd],
             };
-            let [first, odd] = comm.agree([mine, NO_ID], merge).await;
+            let [first, odd] = comm.agree_in(Sequence::ByNode, [mine, NO_ID], merge).await;
             if odd != NO_ID {
                 id_mismatch(&comm, first, odd, "notify", site.at);
             }

@@ -1,5 +1,6 @@
 //! Ending a job that has gone well.
 
+use super::agreement::Sequence;
 use super::communicator::Communicator;
 use super::{Team, WORLD};
 use crate::call;
@@ -30,7 +31,7 @@ impl Closing {
             pe.wait(Awaited::Collective(comm), || (!pe.tasks.any()).then_some(()));
             pe.drain(site);
             let mine = [world.call.load(Relaxed), world.history.running(), pe.rank as u64];
-            let furthest = comm.agree_now(mine, |a, b| if b[0] > a[0] { b } else { a });
+            let furthest = comm.agree_now_in(Sequence::ByNode, mine, |a, b| if b[0] > a[0] { b } else { a });
             if furthest[..2] != mine[..2] {
                 world.mismatch(furthest[2] as usize);
             }

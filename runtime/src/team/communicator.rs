@@ -1,7 +1,7 @@
-//! How the members of a team talk during a collective: by flags within a group, and by messages between any two.
+//! How the members of a team talk during a collective: by flags within a node, and by messages between any two.
 //!
-//! A *group* is a run of consecutive ranks on one node, and its first member is its *leader*. Working within groups
-//! and then among leaders therefore keeps rank order, however the launcher has dealt the ranks.
+//! A *group* is a run of consecutive ranks on one node. The first member of a node or of a group is its *leader*. Working
+//! within groups and then among their leaders keeps rank order, however the launcher has dealt the ranks.
 //!
 //! Collectives are written as `async` functions over these calls. A blocking one is polled by its caller, and a pending
 //! one by every wait of the PE. There are no wakers: whoever polls, polls again.
@@ -22,6 +22,7 @@ use crate::progress::Collective;
 use crate::site::Site;
 use crate::team::history::{Call, History, Origin};
 use crate::team::reclaim::Block;
+use crate::topology::Partition;
 use bytemuck::Pod;
 use std::ops::Range;
 use std::panic::Location;
@@ -34,7 +35,7 @@ pub const MAX_FLAG: usize = 8 * sync_lines::PAYLOAD;
 const LINES: usize = 32;
 /// Where the words of `count_senders` are, after the flags.
 pub(super) const COUNTERS: usize = 8 * sync_lines::LINE * LINES;
-/// Where the members compare their last tags, among the first member's lines. It is the last word of the counters' line.
+/// Where the members compare their last tags, among a leader's lines. It is the last word of the counters' line.
 pub(super) const LAST_TAGS: usize = COUNTERS + 8 * sync_lines::LINE - 8;
 /// The number of a team's [lanes](super::lanes), and the distance between their sync lines.
 pub(super) const LANES: usize = 8;
@@ -46,7 +47,7 @@ const _: () = assert!(
     map::WORLD_FLAGS + SYNC_BYTES <= map::CLOSING_FLAGS && map::CLOSING_FLAGS + LANE_BYTES <= map::INBOX
 );
 
-/// In place of the lines' offset: each member is a group of its own, so they talk by messages alone.
+/// In place of the lines' offset: each member counts as a node of its own, so they talk by messages alone.
 pub(super) const NO_SYNC_LINES: usize = 0;
 
 /// The name of a lane's channels. The ids that are handed out to teams never reach these bits.
@@ -61,18 +62,26 @@ pub(super) struct Recorded {
     pub tag: u64,
 }
 
+/// A member on this node: the position of its segment there, and its rank in the world.
+#[derive(Clone, Copy)]
+struct Neighbour {
+    segment: usize,
+    pe: usize,
+}
+
 /// One member's end of a team, or of one of its lanes.
 ///
 /// One collective uses it at a time. Its atomics are only there so that a pending one can move between threads.
 pub struct Communicator {
     pub(crate) members: Arc<Members>,
     pub(super) history: Arc<History>,
-    /// Where each group starts, and then the team's size.
-    bounds: Box<[usize]>,
-    /// This PE's group: its number, its ranks, and the position of each member's segment on the node.
-    own_group: usize,
+    nodes: Partition,
+    groups: Partition,
+    /// The ranks of this member's group.
     group: Range<usize>,
-    segments: Box<[usize]>,
+    /// The members of this node in rank order, and which of them this one is.
+    neighbours: Box<[Neighbour]>,
+    pub(super) index: usize,
     pub(super) lines: usize,
     channels: u64,
     _block: Option<Block>,
@@ -86,7 +95,7 @@ pub struct Communicator {
     /// Whether a [`Loan`](super::pending::Loan) of this communicator exists.
     pub(super) lent: AtomicBool,
     flags: AtomicU64,
-    /// A flag that every member of the group is known to have set.
+    /// A flag that every member on this node is known to have set.
     known: AtomicU64,
     /// The PE that it last blocked on.
     blocked_on: AtomicUsize,
@@ -105,24 +114,24 @@ impl Communicator {
         block: Option<Block>,
         origin: Option<Origin>,
     ) -> Self {
-        let placement = |rank: usize| members.pe.placements[members.world[rank] as usize];
-        let starts_group = |&rank: &usize| {
-            rank == 0 || lines == NO_SYNC_LINES || placement(rank).node != placement(rank - 1).node
+        let [nodes, groups] = match lines {
+            NO_SYNC_LINES => [(); 2].map(|()| Partition::blocks(members.size(), 1)),
+            _ => [members.nodes.clone(), members.groups.clone()],
         };
-        let bounds: Box<[usize]> = (0..members.size()).filter(starts_group).chain([members.size()]).collect();
-        let own_group = bounds.partition_point(|&start| start <= members.rank) - 1;
-        let group = bounds[own_group]..bounds[own_group + 1];
+        let here = nodes.ranks_of(nodes.part_of(members.rank));
+        let neighbour = |pe| Neighbour { segment: members.pe.neighbour(pe).expect("it is on this node"), pe };
         let new_history = || Arc::new(History::new(members.id, origin));
         let history = members.pe.histories.lock().entry(members.id).or_insert_with(new_history).clone();
         Self {
             history,
-            segments: group.clone().map(|rank| placement(rank).index as usize).collect(),
+            neighbours: here.iter().map(|rank| neighbour(members.world.get(rank))).collect(),
+            index: here.index_of(members.rank).expect("it is on its node"),
+            group: groups.positions(groups.part_of(members.rank)),
             blocked_on: members.pe.rank.into(),
             channels: members.id,
             members,
-            bounds,
-            own_group,
-            group,
+            nodes,
+            groups,
             lines,
             _block: block,
             call: 0.into(),
@@ -170,26 +179,28 @@ impl Communicator {
         self.group.clone()
     }
 
-    /// The number of groups.
+    /// The members of each group.
     #[inline(always)]
-    pub fn groups(&self) -> usize {
-        self.bounds.len() - 1
+    pub fn groups(&self) -> &Partition {
+        &self.groups
     }
 
-    /// The number of the group that holds `rank`.
-    #[inline]
-    pub fn group_of(&self, rank: usize) -> usize {
-        if self.group.contains(&rank) {
-            self.own_group
-        } else {
-            self.bounds.partition_point(|&start| start <= rank) - 1
-        }
+    /// The members on each node.
+    #[inline(always)]
+    pub fn nodes(&self) -> &Partition {
+        &self.nodes
     }
 
-    /// The ranks of group number `index`.
-    #[inline]
-    pub fn ranks_of(&self, index: usize) -> Range<usize> {
-        self.bounds[index]..self.bounds[index + 1]
+    /// The number of members on this node.
+    #[inline(always)]
+    pub fn node_size(&self) -> usize {
+        self.neighbours.len()
+    }
+
+    /// Which of this node's members a member of this group is.
+    #[inline(always)]
+    pub(super) fn index_of(&self, member: usize) -> usize {
+        self.index + member - self.rank()
     }
 
     /// Runs `body` as a collective call that the program has made `at` a place. Unwinding out of it ends the job.
@@ -220,7 +231,7 @@ impl Communicator {
 
     /// Makes `call` the current collective, and puts `seal` on what is sent and expected from now on.
     ///
-    /// Flags are matched by number, and unguarded calls can leave a group's counts apart, so that one step of a call
+    /// Flags are matched by number, and unguarded calls can leave a node's counts apart, so that one step of a call
     /// would pass for another. So a flag's seal depends on the count. The factor is odd, and so loses none of its bits.
     #[inline(always)]
     pub(super) fn begin(&self, call: Recorded, seal: u64) {
@@ -250,7 +261,7 @@ impl Communicator {
     /// The rank in the world of `member`.
     #[inline(always)]
     pub fn world_rank(&self, member: usize) -> usize {
-        self.members.world[member] as usize
+        self.members.world.get(member)
     }
 
     #[cold]
@@ -259,12 +270,11 @@ impl Communicator {
     }
 
     #[inline(always)]
-    fn lines_of(&self, member: usize) -> SyncLines<'_, LINES> {
-        let segment = self.segments[member - self.group.start];
+    fn lines_of(&self, Neighbour { segment, .. }: Neighbour) -> SyncLines<'_, LINES> {
         SyncLines(self.pe().segments.words::<{ sync_lines::LINE * LINES }>(segment, self.lines))
     }
 
-    /// Sets a flag with up to [`MAX_FLAG`] bytes for the group, unless a member is too far behind. Every member of the group
+    /// Sets a flag with up to [`MAX_FLAG`] bytes for the node, unless a member is too far behind. Every member on the node
     /// must set equally many.
     #[inline(always)]
     pub fn try_set_flag<T: Pod>(&self, value: T) -> Option<()> {
@@ -274,7 +284,7 @@ impl Communicator {
         }
         let mut words = [0; sync_lines::PAYLOAD];
         bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        self.lines_of(self.rank()).set_flag(
+        self.lines_of(self.neighbours[self.index]).set_flag(
             number,
             self.flag_tag.load(Relaxed),
             &words[..size_of::<T>().div_ceil(8)],
@@ -285,8 +295,8 @@ impl Communicator {
     }
 
     fn catch_up(&self, needed: u64) -> Option<()> {
-        if let Some(slow) = self.group().find(|&member| !self.lines_of(member).has_set(needed)) {
-            return self.outcome(slow, false);
+        if let Some(slow) = self.neighbours.iter().find(|&&member| !self.lines_of(member).has_set(needed)) {
+            return self.step(slow.pe, false);
         }
         self.known.store(needed, Relaxed);
         Some(())
@@ -295,20 +305,27 @@ impl Communicator {
     /// What a member of the group has set to go with this member's latest flag, if it has.
     #[inline(always)]
     pub fn try_read_flag<T: Pod>(&self, member: usize) -> Option<T> {
-        let mut words = [0; sync_lines::PAYLOAD];
+        self.try_read_flag_at(self.index_of(member))
+    }
+
+    /// As `try_read_flag`, for this node's member number `index`.
+    #[inline(always)]
+    pub(super) fn try_read_flag_at<T: Pod>(&self, index: usize) -> Option<T> {
+        let (member, mut words) = (self.neighbours[index], [0; sync_lines::PAYLOAD]);
         let tag =
             self.lines_of(member).read(self.flags.load(Relaxed), &mut words[..size_of::<T>().div_ceil(8)]);
-        self.outcome(member, tag.is_some())?;
+        self.step(member.pe, tag.is_some())?;
         if tag != Some(self.flag_tag.load(Relaxed)) {
-            self.mismatch(member);
+            self.unexpected(member.pe);
         }
         Some(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..size_of::<T>()]))
     }
 
-    /// Notes that every member's latest flag has been read, which spares the next flags a check.
+    /// Notes that every member on the node has set all of this one's flags but the last `missing`, which spares the next flags a
+    /// check.
     #[inline(always)]
-    pub(super) fn all_flags_are_set(&self) {
-        self.known.store(self.flags.load(Relaxed), Relaxed);
+    pub(super) fn note_flags_set(&self, missing: u64) {
+        self.known.store(self.flags.load(Relaxed) - missing, Relaxed);
     }
 
     /// Waits until [`try_set_flag`](Self::try_set_flag) succeeds.

@@ -39,7 +39,7 @@ impl Handle {
     #[track_caller]
     pub fn translate(&self, rank: usize, other: &impl AsRef<Handle>) -> Option<usize> {
         assert!(rank < self.size(), "rank {rank} is out of range for a team of {} PEs", self.size());
-        other.as_ref().0.rank_of(self.0.world[rank] as usize)
+        other.as_ref().0.rank_of(self.0.world.get(rank))
     }
 
     /// Makes an explicit context, which serves all of this PE's teams. Not collective.

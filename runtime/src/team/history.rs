@@ -7,12 +7,12 @@
 use crate::hash::{fold, hash_of, keyed_hash};
 use crate::memory::Place;
 use crate::sync::Mutex;
+use crate::topology::Ranks;
 use crate::units::fold_ranges;
 use crossbeam_utils::atomic::AtomicCell;
 use std::any::TypeId;
 use std::hash::Hash;
 use std::panic::Location;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The most arguments that a call shows.
@@ -96,7 +96,7 @@ struct Entry {
 }
 
 /// A team's members by their ranks in the world, and the place of the call that made it, if that is in Rust.
-pub(super) type Origin = (Arc<[u32]>, Option<&'static Location<'static>>);
+pub(super) type Origin = (Ranks, Option<&'static Location<'static>>);
 
 /// Calls are numbered from 1. Number 0 stands for the team's creation.
 pub(crate) struct History {
@@ -106,8 +106,8 @@ pub(crate) struct History {
     /// The running tag, which no seal enters.
     running: AtomicU64,
     entries: Box<[Entry; DEPTH]>,
-    /// The word in which the members compare their last tags, until this one has.
-    pub last_tags: Mutex<Option<Place>>,
+    /// The words in which this member compares its last tag with others, until it has.
+    pub last_tags: Mutex<Vec<Place>>,
 }
 
 impl History {
@@ -119,7 +119,7 @@ impl History {
             at: AtomicCell::new(Location::caller()),
         };
         let entries = Box::new(std::array::from_fn(blank));
-        Self { origin, latest: 0.into(), running: team.into(), entries, last_tags: Mutex::new(None) }
+        Self { origin, latest: 0.into(), running: team.into(), entries, last_tags: Mutex::default() }
     }
 
     #[inline(always)]
@@ -186,7 +186,7 @@ impl History {
     /// The team, as in "a team of PEs 0-3, made on line 3 of main.rs".
     pub fn team(&self) -> String {
         let Some((members, at)) = &self.origin else { return "the world team".to_owned() };
-        let mut pes: Vec<usize> = members.iter().map(|&pe| pe as usize).collect();
+        let mut pes: Vec<usize> = members.iter().collect();
         pes.sort_unstable();
         let (shown, plural) = (fold_ranges(&pes), if pes.len() > 1 { "s" } else { "" });
         let shown = match shown.match_indices(", ").nth(7) {

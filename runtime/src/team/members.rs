@@ -1,7 +1,9 @@
 //! Who is in a team.
 
 use super::Runtime;
+use crate::hash::Table;
 use crate::rma::inline::Tables;
+use crate::topology::{Partition, Ranks};
 use std::sync::Arc;
 
 pub(crate) struct Members {
@@ -10,19 +12,29 @@ pub(crate) struct Members {
     pub id: u64,
     pub rank: usize,
     /// Each member's rank in the world.
-    pub world: Arc<[u32]>,
-    /// The ranks, in the order of the members' ranks in the world.
-    by_world: Box<[u32]>,
+    pub world: Ranks,
+    /// The members of each node, and the runs of consecutive ranks among those.
+    pub nodes: Partition,
+    pub groups: Partition,
     pub tables: Tables,
 }
 
 impl Members {
     /// `world` includes this PE.
-    pub fn new(pe: &Arc<Runtime>, id: u64, world: Arc<[u32]>) -> Arc<Self> {
-        let mut by_world: Box<[u32]> = (0..world.len() as u32).collect();
-        by_world.sort_unstable_by_key(|&rank| world[rank as usize]);
-        let rank = world.iter().position(|&member| member as usize == pe.rank).expect("this PE is a member");
-        Arc::new(Self { pe: pe.clone(), id, rank, by_world, tables: pe.new_tables(&world), world })
+    pub fn new(pe: &Arc<Runtime>, id: u64, world: Ranks) -> Arc<Self> {
+        let rank = world.index_of(pe.rank).expect("this PE is a member");
+        let nodes = if world == Ranks::run(0..pe.size()) {
+            pe.topology.nodes.clone()
+        } else {
+            let mut nodes: Table<usize, Vec<usize>> = Table::default();
+            for (rank, member) in world.iter().enumerate() {
+                nodes.entry(pe.topology.nodes.part_of(member)).or_default().push(rank);
+            }
+            Partition::new(nodes.into_values().map(Ranks::from_iter).collect())
+        };
+        let (groups, here) = (nodes.runs(), nodes.ranks_of(nodes.part_of(rank)));
+        let tables = pe.new_tables(&world, &here, groups.positions(groups.part_of(rank)));
+        Arc::new(Self { pe: pe.clone(), id, rank, world, nodes, groups, tables })
     }
 
     #[inline]
@@ -33,7 +45,6 @@ impl Members {
     /// The rank in this team of a PE of the world.
     #[inline]
     pub fn rank_of(&self, pe: usize) -> Option<usize> {
-        let found = self.by_world.binary_search_by_key(&pe, |&rank| self.world[rank as usize] as usize);
-        found.ok().map(|index| self.by_world[index] as usize)
+        self.world.index_of(pe)
     }
 }

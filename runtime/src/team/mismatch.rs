@@ -4,7 +4,8 @@
 //! them with its own, and if they part, says what it called there. The first PE then has both sides.
 //!
 //! Members may get through a team's last calls without hearing from each other, as when each takes itself for the root.
-//! So each later swaps its last tag into one word, and compares it with that of the member who came before.
+//! So each later swaps its last tag into a word on its node's first member, and compares it with that of the member who came
+//! before. The first member also does so on the node above it in a tree, which links all the words.
 
 use super::Runtime;
 use super::history::History;
@@ -27,13 +28,14 @@ impl Runtime {
         let Some(history) = self.history(team) else { return };
         // The lock is held to the end, so that no other thread lets go of the sync lines meanwhile.
         let mut unchecked = history.last_tags.lock();
-        let Some(word) = unchecked.take() else { return };
         // The low bits hold the PE's rank plus one, so the word is 0 only for the first to come.
         let low = (self.size() as u64 + 1).next_power_of_two() - 1;
         let ours = history.running() & !low | (self.rank as u64 + 1);
-        let theirs = self.fetch(site, word, Atomic::new(Op::Swap, Kind::U64, ours));
-        if theirs != 0 && (theirs ^ ours) & !low != 0 {
-            self.mismatch(team, (theirs & low) as usize - 1);
+        for word in unchecked.drain(..) {
+            let theirs = self.fetch(site, word, Atomic::new(Op::Swap, Kind::U64, ours));
+            if theirs != 0 && (theirs ^ ours) & !low != 0 {
+                self.mismatch(team, (theirs & low) as usize - 1);
+            }
         }
     }
 

@@ -7,6 +7,7 @@ mod barrier;
 mod closing;
 pub mod communicator;
 pub(crate) mod context;
+mod gathering;
 mod handle;
 pub(crate) mod history;
 mod lanes;
@@ -33,6 +34,7 @@ use crate::memory::map;
 use crate::site::Site;
 use crate::team::context::Context;
 use crate::team::history::Call;
+use crate::topology::Ranks;
 use communicator::Communicator;
 use lanes::Lanes;
 use members::Members;
@@ -82,7 +84,7 @@ impl Team {
 
     /// A team of all PEs, whose sync lines have a fixed place.
     fn of_all(pe: &Arc<Runtime>, id: u64, lines: usize) -> Self {
-        Self::new(Communicator::new(Members::new(pe, id, (0..pe.size() as u32).collect()), lines, None, None))
+        Self::new(Communicator::new(Members::new(pe, id, Ranks::run(0..pe.size())), lines, None, None))
     }
 
     pub(crate) fn world(pe: &Arc<Runtime>) -> Self {

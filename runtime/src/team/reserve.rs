@@ -4,6 +4,7 @@
 //! highest proposal until they meet. Any member's failure is passed to all in the same messages.
 
 use super::Runtime;
+use super::agreement::Sequence;
 use super::communicator::Communicator;
 use crate::error::{Error, MemoryLimit, Result};
 use crate::memory::atomic::{Atomic, Kind, Op};
@@ -55,6 +56,7 @@ impl Communicator {
                     range,
                     charged,
                     members: self.members.world.clone(),
+                    nodes: self.members.nodes.clone(),
                     team: None,
                     annexes: Vec::new(),
                 },
@@ -97,14 +99,13 @@ impl Communicator {
 
     /// Whether this host has the memory for all its members.
     fn check_room(&self, request: &Reservation<'_>) -> Result<(), Shortage> {
-        let host = |rank: usize| self.pe().placements[self.world_rank(rank)].host;
-        let here = (0..self.size()).filter(|&rank| host(rank) == host(self.rank()));
+        let here = self.pe().topology.host.iter().filter_map(|pe| self.members.rank_of(pe));
         let requested = here.map(|rank| (request.bytes)(rank) as u64).fold(0, u64::saturating_add);
         let room = available::room();
         if requested > room.bytes { Err(Shortage { requested, room }) } else { Ok(()) }
     }
 
-    /// From the lowest to the highest number of any member, or the first member's shortage.
+    /// From the lowest to the highest number of any member, or the shortage of the first that has one, node by node.
     fn vote(&self, mine: Result<u64, Shortage>) -> Result<Range<u64>> {
         let ballot = match mine {
             Ok(number) => [0, number, number, 0, 0],
@@ -118,7 +119,7 @@ impl Communicator {
             (0, _) => b,
             _ => a,
         };
-        match self.agree_now(ballot, tally) {
+        match self.agree_now_in(Sequence::ByNode, ballot, tally) {
             [0, lowest, highest, ..] => Ok(lowest..highest),
             [kind, requested, available, limit, pe] => {
                 Err(Error::OutOfMemory { pe: pe as usize, requested, available, limit: decode(kind, limit) })

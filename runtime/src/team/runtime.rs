@@ -18,7 +18,7 @@ pub(crate) struct Runtime {
     pub secret: u64,
     pub heap: Mutex<Heap>,
     pub(super) tuning: Tuning,
-    pub(super) reclaim: Reclaim,
+    pub(super) reclaim: Arc<Reclaim>,
     /// By team. One outlives its team until every member has dropped that.
     pub(super) histories: Arc<Histories>,
     /// The team of this PE's latest collective.
@@ -35,7 +35,7 @@ impl Runtime {
     pub fn new(rma: Rma, secret: u64, tuning: Tuning) -> Arc<Self> {
         let pinned = rma.net.as_ref().is_some_and(|net| net.traits.pinned);
         let heap = Mutex::new(Heap::new(rma.segments.len(), rma.settings.heap_size, pinned));
-        let (reclaim, histories, latest_team, statics) = Default::default();
+        let (reclaim, (histories, latest_team, statics)) = (Reclaim::new(&rma), Default::default());
         super::mismatch::register_handlers(&rma, &histories);
         Arc::new(Self { rma, secret, heap, tuning, reclaim, histories, latest_team, statics })
     }

@@ -8,7 +8,7 @@ use crate::call;
 use crate::error::Result;
 use crate::memory::Place;
 use crate::site::Site;
-use crate::team::reclaim::{Block, Extent};
+use crate::team::reclaim::{Block, Extent, parent};
 use std::ops::Range;
 
 impl Communicator {
@@ -24,8 +24,13 @@ impl Communicator {
             return Ok(None);
         };
         let members =
-            Members::new(pe, first_id + first as u64, ranks.iter().map(|&r| self.members.world[r]).collect());
-        let extent = Extent { members: members.world.clone(), team: Some(members.id), ..extent };
+            Members::new(pe, first_id + first as u64, ranks.iter().map(|&r| self.world_rank(r)).collect());
+        let extent = Extent {
+            members: members.world.clone(),
+            nodes: members.nodes.clone(),
+            team: Some(members.id),
+            ..extent
+        };
         let origin =
             (members.world.clone(), self.history.foreign(self.history.latest()).is_none().then_some(site.at));
         let comm = Communicator::new(
@@ -34,8 +39,11 @@ impl Communicator {
             Some(Block { pe: pe.clone(), extent }),
             Some(origin),
         );
-        *comm.history.last_tags.lock() =
-            Some(Place { pe: comm.world_rank(0), offset: comm.lines + LAST_TAGS });
+        let (nodes, offset) = (comm.nodes(), comm.lines + LAST_TAGS);
+        let node = nodes.part_of(comm.rank());
+        let above = parent(node).filter(|_| comm.rank() == nodes.member(node, 0));
+        let word = |node| Place { pe: comm.world_rank(nodes.member(node, 0)), offset };
+        *comm.history.last_tags.lock() = above.into_iter().chain([node]).map(word).collect();
         Ok(Some(Team::new(comm)))
     }
 
@@ -65,8 +73,7 @@ impl Team {
     #[track_caller]
     pub fn split(&mut self, color: Option<u32>, key: i64) -> Result<Option<Team>> {
         self.guarded_collective(call!("split(..)"), (), |comm, site| {
-            let mut all = vec![[color.map_or(-1, i64::from), key]; comm.size()];
-            comm.block_on(comm.all_gather(&mut all));
+            let all = comm.all_gather_value([color.map_or(-1, i64::from), key]);
             let mut ranks: Vec<usize> =
                 (0..all.len()).filter(|&rank| Some(all[rank][0]) == color.map(i64::from)).collect();
             ranks.sort_by_key(|&rank| all[rank][1]);
@@ -78,10 +85,7 @@ impl Team {
     #[track_caller]
     pub fn split_by_node(&mut self) -> Result<Team> {
         self.guarded_collective(call!("split_by_node()"), (), |comm, site| {
-            comm.form_with_all(
-                site,
-                (0..comm.size()).filter(|&rank| comm.pe().neighbour(comm.world_rank(rank)).is_some()),
-            )
+            comm.form_with_all(site, comm.nodes().ranks_of(comm.nodes().part_of(comm.rank())).iter())
         })
     }
 

@@ -70,54 +70,40 @@ pub(super) fn broadcast(comm: &Communicator, root: usize, mut bytes: Vec<u8>) ->
 
 /// Gives the root every member's string. An edge of the tree carries those below it as one, each after its length.
 pub(super) fn gather(comm: &Communicator, root: usize, mine: Vec<u8>) -> Option<Vec<Vec<u8>>> {
-    let mut held = vec![mine];
-    for edge in Peers::all(comm).tree(root).iter().rev() {
+    let (peers, mut held) = (Peers::by_node(comm), vec![mine]);
+    for edge in peers.tree(comm.nodes().position_of(root)).iter().rev() {
         if edge.is_parent {
             let mut joined = Vec::new();
             for bytes in held {
                 joined.extend(bytes.len().to_ne_bytes());
                 joined.extend(bytes);
             }
-            send(comm, edge.peer, &joined);
+            send(comm, peers.rank(edge.peer), &joined);
             return None;
         }
-        let joined = receive(comm, edge.peer);
+        let joined = receive(comm, peers.rank(edge.peer));
         let mut rest = &joined[..];
         let below = edge.below.clone().map(|_| {
             let bytes;
             (bytes, rest) = rest[LENGTH..].split_at(length(rest));
             bytes.to_vec()
         });
-        let at = if edge.peer < comm.rank() { 0 } else { held.len() };
+        let at = if edge.peer < peers.me { 0 } else { held.len() };
         held.splice(at..at, below);
     }
-    Some(held)
+    Some((0..comm.size()).map(|rank| std::mem::take(&mut held[comm.nodes().position_of(rank)])).collect())
 }
 
 /// Gives every member's string. The heads tell everybody all lengths, and the tails then go by Bruck's algorithm.
 pub(super) fn all_gather(comm: &Communicator, mine: &[u8]) -> Vec<Vec<u8>> {
-    let (peers, mut heads) = (Peers::all(comm), vec![[0; MAX_FLAG]; comm.size()]);
+    let mut heads = vec![[0; MAX_FLAG]; comm.size()];
     run(comm, Movement::AllGather, MAX_FLAG, Sink::new(&mut heads), Source::new(&head(mine)));
-
-    // The tails lie side by side, from this member's on round the ring.
-    let mut starts = vec![0];
-    for distance in 0..peers.count {
-        starts.push(starts[distance] + length(&heads[peers.around(distance).0]).saturating_sub(INLINE));
+    let mut all: Vec<Vec<u8>> = heads.iter().map(|head| assemble(head, |_| ())).collect();
+    let tails: Vec<Sink<'_>> =
+        all.iter_mut().map(|bytes| Sink::new(bytes.get_mut(INLINE..).unwrap_or_default())).collect();
+    if tails.iter().any(|tail| !tail.is_empty()) {
+        tails[comm.rank()].copy_from(Source::new(tail(mine)));
+        comm.block_on(comm.all_gather(comm.nodes().count() > 1, |rank| tails[rank]));
     }
-    let mut tails = tail(mine).to_vec();
-    tails.resize(starts[peers.count], 0);
-    let rounds = if tails.is_empty() { 0 } else { peers.count.next_power_of_two().ilog2() };
-    for known in (0..rounds).map(|round| 1 << round) {
-        let count = (peers.count - known).min(known);
-        let (ours, theirs) = tails[..starts[known + count]].split_at_mut(starts[known]);
-        comm.block_on(peers.shift(
-            peers.count - known,
-            Source::new(&ours[..starts[count]]),
-            Sink::new(theirs),
-        ));
-    }
-    let start = |rank: usize| starts[(rank + peers.count - peers.me) % peers.count];
-    let whole =
-        |(rank, head)| assemble(head, |tail| tail.copy_from_slice(&tails[start(rank)..][..tail.len()]));
-    heads.iter().enumerate().map(whole).collect()
+    all
 }

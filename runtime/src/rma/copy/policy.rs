@@ -1,21 +1,22 @@
 //! How the cores of a node are divided among the copy threads of its PEs.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Each PE's own CPUs, given those that each PE of a host may use. PEs that may use the same ones divide them evenly. A
 /// PE whose CPUs are partly another's gets only those that it does not share.
 pub(super) fn static_shares(allowed: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut sets: Vec<&Vec<usize>> = allowed.iter().collect();
-    sets.sort_unstable();
-    sets.dedup();
-    let share = |(pe, cpus): (usize, &Vec<usize>)| {
-        let is_ours = |cpu: &usize| sets.iter().all(|&set| set == cpus || set.binary_search(cpu).is_err());
-        let ours: Vec<usize> = cpus.iter().copied().filter(is_ours).collect();
-        let alike = |pes: &[Vec<usize>]| pes.iter().filter(|&other| other == cpus).count();
-        let (position, count) = (alike(&allowed[..pe]), alike(allowed));
-        ours[position * ours.len() / count..(position + 1) * ours.len() / count].to_vec()
-    };
-    allowed.iter().enumerate().map(share).collect()
+    let mut alike: BTreeMap<&[usize], Vec<usize>> = BTreeMap::new();
+    allowed.iter().enumerate().for_each(|(pe, cpus)| alike.entry(cpus).or_default().push(pe));
+    let mut sets_with: BTreeMap<usize, usize> = BTreeMap::new();
+    alike.keys().copied().flatten().for_each(|&cpu| *sets_with.entry(cpu).or_default() += 1);
+    let mut shares = vec![Vec::new(); allowed.len()];
+    for (cpus, pes) in alike {
+        let ours: Vec<usize> = cpus.iter().copied().filter(|cpu| sets_with[cpu] == 1).collect();
+        let start = |position: usize| position * ours.len() / pes.len();
+        pes.iter().enumerate().for_each(|(at, &pe)| shares[pe] = ours[start(at)..start(at + 1)].to_vec());
+    }
+    shares
 }
 
 /// What a PE has copied of late.
