@@ -59,8 +59,8 @@ pub use pgas_remote as remote;
 pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,
     GlobalPtr, Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Parts, Pending, Phase,
-    Phases, Readable, Request, Result, RwLock, Scope, Shared, Signal, Static, Stats, Strided, Summable, Team,
-    Window, nonblocking, run,
+    Phases, Readable, Region, Request, Result, RwLock, Scope, Shared, Signal, Static, Stats, Strided,
+    Summable, Team, Window, nonblocking, run,
 };
 
 /// What most programs need: `use pgas::prelude::*;`.

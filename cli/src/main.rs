@@ -6,6 +6,7 @@ mod check;
 mod info;
 mod logp;
 mod plot;
+mod report;
 mod run;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
@@ -20,6 +21,7 @@ enum Command {
     Info,
     /// Test and time the network between nodes. Start it as any pgas program, for example with srun
     Check,
+    Report(report::Report),
     Bench(bench::Command),
     #[command(subcommand)]
     Logp(logp::Logp),
@@ -32,6 +34,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Info => info::show(),
         Command::Check => bench::run_job(check::run),
+        Command::Report(report) => report.execute(),
         Command::Bench(bench) => bench.execute(inner_command.unwrap_or_default()),
         Command::Logp(logp) => logp.execute(),
     }

@@ -1,6 +1,7 @@
 /* The entry points. Each says which routine it is, and calls one of the few functions of the Rust library.
  * It is C99, so that the generic macros stay out of the way. */
 #include "pshmem.h"
+#include "shmemx.h"
 #include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -49,6 +50,9 @@ void pgas_shmem_finalize(void);
 PGAS_SHMEM_NORETURN void pgas_shmem_global_exit(int status);
 int pgas_shmem_thread_level(R);
 bool pgas_shmem_is_initialized(void);
+void pgas_shmem_set_profiling(bool on);
+void pgas_shmem_begin_region(const char *name, void *return_address);
+void pgas_shmem_end_region(void);
 
 bool pgas_shmem_is_accessible(R, const void *address, int pe);
 void *pgas_shmem_pointer(R, shmem_team_t, const void *address, int pe);
@@ -130,6 +134,14 @@ void pgas_shmem_combine(R routine, void *left, const void *right) {
 __attribute__((constructor(101))) static void load(void) { pgas_shmem_load(); }
 /* After the program's own destructors, likewise. */
 __attribute__((destructor(101))) static void unload(void) { pgas_shmem_unload(); }
+
+void shmemx_region_begin(const char *name) {
+    if (pgas_shmem_wants_callers) pgas_shmem_begin_region(name, __builtin_return_address(0));
+}
+
+void shmemx_region_end(void) {
+    if (pgas_shmem_wants_callers) pgas_shmem_end_region();
+}
 
 /* Each routine is a weak alias of its profiling name, so that a profiler can replace it. */
 @DEFINITIONS@

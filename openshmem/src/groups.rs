@@ -8,7 +8,7 @@ use crate::mutex::lock;
 use crate::objects::{SetKey, TeamHandle};
 use crate::routine::{Routine, status};
 use pgas::Team;
-use pgas_runtime::support::{self, Call};
+use pgas_runtime::support::{self, Activity, Call, TeamSpan};
 use std::ffi::c_int;
 use std::sync::Mutex;
 
@@ -23,10 +23,12 @@ pub struct Group {
 }
 
 /// Has members compare the program's call, and reports show it for the runtime's collectives that follow. Its text
-/// starts with `>`.
+/// starts with `>`. A profile takes all for that call until the result is dropped.
 #[inline(always)]
-pub fn name<const N: usize>(team: &mut Team, call: Call<N>) {
+pub fn name<const N: usize>(team: &mut Team, call: Call<N>) -> TeamSpan {
+    let span = support::enclose(team, call, Activity::Collective);
     support::collective(team, call, |_| ());
+    span
 }
 
 impl Group {
@@ -41,7 +43,7 @@ impl Group {
         let library = library(routine);
         let on = |team: &Mutex<Team>| {
             let mut team = lock(team);
-            name(&mut team, call);
+            let _span = name(&mut team, call);
             body(library, &mut team);
         };
         let team = match self.is_active_set.then(|| self.key(library, routine)) {

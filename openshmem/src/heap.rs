@@ -70,10 +70,10 @@ extern "C" fn pgas_shmem_allocate(routine: Routine, size: usize, alignment: usiz
         return null_mut();
     }
     let mut world = lock(&library.teams.world.team);
-    match alignment {
+    let _span = match alignment {
         1 => name(&mut world, call!(">{called}({size})", called: name_of, size)),
         _ => name(&mut world, call!(">{called}({alignment}, {size})", called: name_of, alignment, size)),
-    }
+    };
     library.allocate(routine, &mut world, size, alignment)
 }
 
@@ -84,7 +84,7 @@ extern "C" fn pgas_shmem_reallocate(routine: Routine, old: *mut u8, size: usize)
     }
     let (library, called) = (library(routine), routine.name);
     let ((offset, len), mut world) = (library.block(routine, old), lock(&library.teams.world.team));
-    name(
+    let _span = name(
         &mut world,
         call!(">{called}(the block at offset {offset:#x}, {size})", called: name_of, offset, size),
     );
@@ -115,7 +115,8 @@ extern "C" fn pgas_shmem_free(routine: Routine, address: *mut u8) {
     let Some(library) = if_open().filter(|_| !address.is_null()) else { return };
     let ((offset, _), called) = (library.block(routine, address), routine.name);
     let mut world = lock(&library.teams.world.team);
-    name(&mut world, call!(">{called}(the block at offset {offset:#x})", called: name_of, offset));
+    let _span =
+        name(&mut world, call!(">{called}(the block at offset {offset:#x})", called: name_of, offset));
     library.free(&mut world, address);
 }
 

@@ -21,6 +21,7 @@ mod life;
 mod locks;
 mod mutex;
 mod objects;
+mod profiling;
 mod reductions;
 mod routine;
 mod splits;

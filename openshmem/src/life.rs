@@ -47,6 +47,8 @@ extern "C" fn pgas_shmem_load() {
 fn start() -> Option<&'static Library> {
     // SAFETY: `pgas_shmem_load` has guarded forks, and the manual forbids other threads to write globals now.
     let (job, mut world) = unsafe { Job::start(flush, exiting) }?;
+    raw::called_from("shmem_init", 0);
+    crate::profiling::start(&world);
     let environment = Environment::read(job.heap_cap()).unwrap_or_else(|mistake| job.end(1, &mistake));
     let shared = world.split_by_node().unwrap_or_else(|error| job.end(1, &error.to_string()));
     environment.report(&world, &shared);
@@ -90,7 +92,7 @@ extern "C" fn pgas_shmem_init(routine: Routine, requested: c_int, provided: Opti
     provided.into_iter().for_each(|provided| *provided = level);
 
     let mut world = lock(&library.teams.world.team);
-    name(&mut world, call!(">shmem_init()"));
+    let _span = name(&mut world, call!(">shmem_init()"));
     library.active_sets.set_concurrent(world.all_reduce(level, c_int::max) == THREAD_MULTIPLE);
     0
 }
@@ -108,11 +110,12 @@ extern "C" fn pgas_shmem_finalize() {
 fn finalize(library: &Library, is_last: bool) {
     flush();
     let mut world = lock(&library.teams.world.team);
-    name(&mut world, call!(">shmem_finalize(), or exited"));
+    let span = name(&mut world, call!(">shmem_finalize(), or exited"));
     if is_last {
         library.job.check_teams();
     }
     world.barrier();
+    drop(span);
     if is_last {
         set_open(None);
         if let Err(error) = library.job.finish() {
@@ -163,6 +166,7 @@ extern "C" fn pgas_shmem_unload() {
     let Some(library) = ours().filter(|_| IS_EXITING.swap(false, Relaxed)) else { return };
     end_if_exiting(library);
     if if_open().is_some() {
+        raw::called_from("the end of main", 0);
         finalize(library, true);
     }
     library.job.retire();

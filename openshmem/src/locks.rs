@@ -8,19 +8,17 @@ use pgas_runtime::raw::{Overwritten, QueueLock};
 fn with_lock<R>(
     routine: Routine,
     address: *const u8,
-    step: impl FnOnce(&Library, QueueLock<'_>) -> Result<R, Overwritten>,
+    step: impl FnOnce(&Library, &QueueLock<'_>) -> Result<R, Overwritten>,
 ) -> R {
     let library = library(routine);
     let offset = library.words(routine, "lock", address, 8, 1);
     // SAFETY: the `long` has just been checked.
-    step(library, unsafe { library.default.stream.lock_at(routine.into(), offset) }).unwrap_or_else(
-        |Overwritten| {
-            library.fail(
-                routine,
-                format_args!("the lock was not 0 before its first use, or has been overwritten"),
-            )
-        },
-    )
+    let lock = unsafe { library.default.stream.lock_at(routine.into(), offset) };
+    let _span = lock.span();
+    step(library, &lock).unwrap_or_else(|Overwritten| {
+        library
+            .fail(routine, format_args!("the lock was not 0 before its first use, or has been overwritten"))
+    })
 }
 
 #[unsafe(no_mangle)]

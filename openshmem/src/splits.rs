@@ -80,7 +80,7 @@ unsafe extern "C" fn pgas_shmem_split_strided(
     let library = library(routine);
     let split = |parent: &Entry| {
         let mut parent = lock(&parent.team);
-        name(&mut parent, call!(">shmem_team_split_strided(..)"));
+        let _span = name(&mut parent, call!(">shmem_team_split_strided(..)"));
         library.split(routine, &mut parent, [start, stride, size])
     };
     let outcome = library.with_team(routine, parent, split).flatten();
@@ -101,7 +101,8 @@ unsafe extern "C" fn pgas_shmem_split_2d(
     let library = library(routine);
     let split = |parent: &Entry| {
         let mut parent = lock(&parent.team);
-        name(&mut parent, call!(">shmem_team_split_2d(xrange = {xrange})", xrange: u64::cast_signed));
+        let _span =
+            name(&mut parent, call!(">shmem_team_split_2d(xrange = {xrange})", xrange: u64::cast_signed));
         (xrange > 0).then(|| parent.split_2d(xrange as usize).ok())?
     };
     let (row, column) = library.with_team(routine, parent, split).flatten().unzip();

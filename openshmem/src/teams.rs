@@ -56,7 +56,7 @@ extern "C" fn pgas_shmem_destroy_team(routine: Routine, handle: TeamHandle) {
         library.fail(routine, format_args!("a predefined team cannot be destroyed"));
     }
     library.with_team(routine, handle, |entry| {
-        name(&mut lock(&entry.team), call!(">shmem_team_destroy()"));
+        let _span = name(&mut lock(&entry.team), call!(">shmem_team_destroy()"));
         library.contexts.destroy_those_of(routine, handle);
         library.teams.remove(handle);
     });

@@ -79,7 +79,14 @@ impl Watch {
 }
 
 /// Repeats `look` until it gives something if the routine is a wait, or tries it once if it is a test.
-fn settle<R>(library: &Library, routine: Routine, mut look: impl FnMut() -> Option<R>) -> Option<R> {
+fn settle<R>(
+    library: &Library,
+    routine: Routine,
+    (words, count): (*const u8, usize),
+    mut look: impl FnMut() -> Option<R>,
+) -> Option<R> {
+    let _span = (routine.operation == Operation::Wait).then(|| library.job.wait_span(routine.into()));
+    library.job.tell_awaited(words, routine.bytes(count));
     match routine.operation {
         Operation::Wait => Some(library.job.wait(routine.into(), None, look)),
         _ => look().inspect(|_| library.job.note_success()).or_else(|| {
@@ -100,6 +107,7 @@ fn random_start(count: usize) -> usize {
 extern "C" fn pgas_shmem_fetch_signal(routine: Routine, word: *const u8) -> u64 {
     let library = library(routine);
     library.words(routine, "sig_addr", word, 8, 1);
+    library.job.tell_awaited(word, 8);
     // Programs call this in a loop, as they would a test.
     library.job.give_way(routine.into());
     // SAFETY: the word has been checked.
@@ -118,6 +126,8 @@ extern "C" fn pgas_shmem_wait(routine: Routine, word: *const u8, comparison: c_i
     let holds = check(library, routine, word, 1, comparison);
     // SAFETY: the word has been checked.
     let read = || unsafe { load(word, routine.size()) };
+    let _span = library.job.wait_span(routine.into());
+    library.job.tell_awaited(word, routine.size());
     library.job.wait(routine.into(), Some(word), || Some(read()).filter(|&bits| holds(bits, value)))
 }
 
@@ -126,7 +136,8 @@ extern "C" fn pgas_shmem_test(routine: Routine, word: *const u8, comparison: c_i
     let library = library(routine);
     let holds = check(library, routine, word, 1, comparison);
     // SAFETY: the word has been checked.
-    settle(library, routine, || holds(unsafe { load(word, routine.size()) }, value).then_some(())).is_some()
+    settle(library, routine, (word, 1), || holds(unsafe { load(word, routine.size()) }, value).then_some(()))
+        .is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -138,7 +149,7 @@ unsafe extern "C" fn pgas_shmem_all(routine: Routine, watch: &Watch) -> bool {
         next = (next..watch.count).find(|&index| probe(index) == Some(false)).unwrap_or(watch.count);
         (next == watch.count).then_some(())
     };
-    settle(library, routine, look).is_some()
+    settle(library, routine, (watch.words, watch.count), look).is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -148,7 +159,8 @@ unsafe extern "C" fn pgas_shmem_any(routine: Routine, watch: &Watch) -> usize {
     let (probe, start) = (unsafe { watch.probe(library, routine) }, random_start(watch.count));
     let look = || (start..watch.count).chain(0..start).find(|&index| probe(index) == Some(true));
     let is_empty = (0..watch.count).all(|index| probe(index).is_none());
-    if is_empty { None } else { settle(library, routine, look) }.unwrap_or(usize::MAX)
+    if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) }
+        .unwrap_or(usize::MAX)
 }
 
 #[unsafe(no_mangle)]
@@ -163,5 +175,5 @@ unsafe extern "C" fn pgas_shmem_some(routine: Routine, watch: &Watch, indices: *
             .filter(|&n| n > 0)
     };
     let is_empty = (0..watch.count).all(|index| probe(index).is_none());
-    if is_empty { None } else { settle(library, routine, look) }.unwrap_or(0)
+    if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) }.unwrap_or(0)
 }

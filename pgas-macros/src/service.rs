@@ -134,7 +134,8 @@ fn method(number: u16, method: &ImplItemFn, service: &Type) -> Result<(TokenStre
             })
         }
     };
-    Ok((proxy, quote!(#(#conditions)* #number => while #calls.has_more() { #run; })))
+    let count = own("count");
+    Ok((proxy, quote!(#(#conditions)* #number => while #calls.has_more() { #count += 1; #run; })))
 }
 
 pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
@@ -166,8 +167,8 @@ fn additions(block: &ItemImpl) -> Result<TokenStream> {
     let expanded = (0..).zip(methods).map(|(number, it)| method(number, it, service));
     let (proxies, arms): (Vec<_>, Vec<_>) = expanded.collect::<Result<_>>()?;
 
-    let (private, [calls, all, number]) =
-        (quote!(::pgas::remote::__private), ["calls", "all", "number"].map(own));
+    let (private, [calls, all, number, count]) =
+        (quote!(::pgas::remote::__private), ["calls", "all", "number", "count"].map(own));
     let mut with_target = block.generics.clone();
     with_target.params.push(syn::parse_quote!(__Target: #private::Target));
     let ((generics, _, bounds), (with_target, ..)) =
@@ -201,13 +202,14 @@ fn additions(block: &ItemImpl) -> Result<TokenStream> {
                     #all: &::pgas::remote::Calls<'_, Self>,
                     #number: u16,
                     mut #calls: #private::Reader<'_>,
-                ) -> ::core::result::Result<(), #private::Undecodable> {
+                ) -> ::core::result::Result<usize, #private::Undecodable> {
+                    let mut #count = 0;
                     match #number {
                         #(#arms)*
                         // The receiver has checked the number against `METHODS`.
                         _ => {}
                     }
-                    ::core::result::Result::Ok(())
+                    ::core::result::Result::Ok(#count)
                 }
             }
         };

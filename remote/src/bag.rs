@@ -112,11 +112,13 @@ struct Arrivals<'a, T>(&'a mut Vec<T>);
 impl<T: Value> Handlers for Arrivals<'_, T> {
     const METHODS: &'static [&'static str] = &["DistBag"];
 
-    fn dispatch(&mut self, _: &Calls<'_, Self>, _: u16, mut items: Reader<'_>) -> Result<(), Undecodable> {
+    fn dispatch(&mut self, _: &Calls<'_, Self>, _: u16, mut items: Reader<'_>) -> Result<usize, Undecodable> {
+        let mut count = 0;
         while items.has_more() {
+            count += 1;
             self.0.push(items.get()?);
         }
-        Ok(())
+        Ok(count)
     }
 }
 

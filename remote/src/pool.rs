@@ -204,9 +204,11 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Handlers for Worker<T, F> {
         all: &Calls<'_, Self>,
         method: u16,
         mut calls: Reader<'_>,
-    ) -> Result<(), Undecodable> {
+    ) -> Result<usize, Undecodable> {
         let caller = all.caller();
+        let mut count = 0;
         while calls.has_more() {
+            count += 1;
             match method {
                 TASK => self.pool.push(calls.get()?),
                 REQUEST => match calls.get()? {
@@ -223,7 +225,7 @@ impl<T: Value, F: FnMut(T, &mut Pool<T>)> Handlers for Worker<T, F> {
                 }
             }
         }
-        Ok(())
+        Ok(count)
     }
 
     fn has_work(&self) -> bool {

@@ -10,6 +10,7 @@ pub(crate) use start::{Origin, start};
 use crate::array::statics;
 use crate::boot::{Boot, Host, Launcher, Refusal, mpi};
 use crate::diagnostics::counters::Counter;
+use crate::diagnostics::profiler::{self, Profiler};
 use crate::diagnostics::startup;
 use crate::error::{Error, OrCannot, Result};
 use crate::launch::Launch;
@@ -18,7 +19,9 @@ use crate::local::GRACE;
 use crate::memory::segments::Segments;
 use crate::memory::share;
 use crate::os::{beginning, descriptors, identity, process, signals, stdio, thread};
+use crate::profile::Activity;
 use crate::settings::Settings;
+use crate::site::Site;
 use crate::team::{Closing, Team};
 use crate::transport::fabric::{self, Fabric};
 use crate::transport::{Locality, Transport};
@@ -155,7 +158,7 @@ pub(crate) fn leave(pe: &Pe, duties: Duties) -> Result<(), Refusal> {
 pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<()> {
     refuse_mpi(pe);
     if let Some(counter) = counter {
-        eprintln!("pgas: PE {}: {}", pe.rank, counter.stats());
+        process::say(&counter.stats().report(pe.rank));
     }
     if pe.net.is_some() {
         // Another PE's last message may still need this one's endpoint.
@@ -215,6 +218,9 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
         }
         Ok(Box::new(fabric) as Box<dyn Transport>)
     };
+    let check =
+        |settings| if rank == 0 { profiler::check_trace(&settings).map(|()| settings) } else { Ok(settings) };
+    let settings = settings.and_then(check);
     startup::watching(&**boot, &usable, || match settings {
         Ok(settings) => {
             let (boot, host) = (boot.clone(), identity::host());
@@ -238,10 +244,14 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
 pub(crate) fn live<R: Outcome>(pe: &Pe, main: impl FnOnce(&mut Team) -> R) {
     let mut world = Team::world(pe);
     let closing = Closing::new(&world);
+    // Counters take the collectives of start-up for none of the program's.
+    let starting = pe.call_span(Activity::Wait, Site::here(Site::REPORT));
     crate::team::tuning::share(&mut world);
     if let Err(error) = statics::allocate(&mut world) {
         pe.end_job(1, &format!("the #[shared] statics do not fit: {error}"));
     }
+    let profiler = Profiler::start(&mut world);
+    drop(starting);
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| main(&mut world).failure()));
     match outcome {
         Ok(None) => drop(world),
@@ -250,6 +260,7 @@ pub(crate) fn live<R: Outcome>(pe: &Pe, main: impl FnOnce(&mut Team) -> R) {
         Err(_) => pe.end_job(101, &format!("PE {} panicked", pe.rank)),
     }
     closing.close();
+    profiler.inspect(|profiler| profiler.finish(pe));
 }
 
 /// Cuts a PE off from the others. Its memory stays mapped for as long as anything refers to it.

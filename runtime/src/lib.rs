@@ -27,6 +27,7 @@ mod memory;
 mod message;
 mod observe;
 mod os;
+mod profile;
 mod progress;
 #[doc(hidden)]
 pub mod raw;
@@ -52,6 +53,7 @@ pub use array::{
     Summable, Window, nonblocking,
 };
 pub use diagnostics::counters::{Counter, Stats};
+pub use diagnostics::profiler::Region;
 pub use error::{Error, MemoryLimit, Result};
 pub use job::{Outcome, run};
 pub use team::context::Context;

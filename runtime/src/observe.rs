@@ -3,9 +3,12 @@
 //! The inlined path has no test for it. It is closed while anybody listens, so every operation then goes out of line.
 //! Any other event costs a load and a branch while nobody does.
 
+pub(crate) mod span;
+
 use crate::local::Local;
-use crate::site::Site;
+use crate::site::{Origin, Site};
 use crate::sync::Mutex;
+use span::{Cause, Span};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -28,12 +31,69 @@ pub(crate) struct Observed {
     pub range: Range<usize>,
 }
 
-/// What an observer is told, on the thread where it happens.
-pub(crate) enum Event {
+/// Bytes that the library moves by other means than an operation: in a message, a flag or a buffer that a node shares.
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    pub pe: usize,
+    pub bytes: usize,
+    /// Whether they come from that PE.
+    pub is_read: bool,
+}
+
+/// What an observer is told, on the thread where it happens. Times are by [`clock::now`](crate::os::clock::now).
+pub(crate) enum Event<'a> {
+    Begin(Span<'a>),
+    /// Of the latest span that has not ended.
+    End,
+    BeginRegion {
+        name: &'a str,
+        at: Origin,
+    },
+    EndRegion {
+        name: &'a str,
+    },
+    /// The program switches profiling on or off.
+    Switch {
+        on: bool,
+    },
+    /// For the open span, or else the next test.
+    Awaits(Cause),
+    /// A wait has had nothing to do, and in a collective has been blocked on `pe`.
+    Idle {
+        since: u64,
+        until: u64,
+        pe: Option<usize>,
+    },
+    /// A test has just found nothing, in so many nanoseconds.
+    FailedTest {
+        site: Site,
+        time: u64,
+    },
+    Transfer(Transfer),
+    /// The two ends of a message, which have the same `id`.
+    Departure {
+        pe: usize,
+        id: u64,
+        time: u64,
+    },
+    Arrival {
+        pe: usize,
+        id: u64,
+    },
+    /// What the open handler has been given by `pe`.
+    Handled {
+        pe: usize,
+        calls: usize,
+        bytes: usize,
+    },
+    /// Read or written.
+    File {
+        bytes: usize,
+    },
     Operation(Observed),
 }
 
-pub(crate) type Observer = Arc<dyn Fn(&Local, &Event) + Send + Sync>;
+pub(crate) type Observer = Arc<dyn Fn(&Local, &Event<'_>) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Observers {
@@ -55,7 +115,6 @@ impl Observers {
         self.attached[0].get().is_some()
     }
 
-    #[allow(dead_code)]
     pub fn attach(&self, observer: Observer) {
         let free = self.attached.iter().find(|slot| slot.get().is_none());
         free.expect("each tool has a slot").get_or_init(|| observer);
@@ -71,7 +130,7 @@ impl Observers {
 
     #[cold]
     #[inline(never)]
-    pub fn tell(&self, local: &Local, event: &Event) {
+    pub fn tell(&self, local: &Local, event: &Event<'_>) {
         self.attached.iter().map_while(OnceLock::get).for_each(|observer| observer(local, event));
         if self.any_temporary.load(Relaxed) {
             self.temporary.lock().iter().for_each(|observer| observer(local, event));

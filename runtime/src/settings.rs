@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::units::Bytes;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -26,6 +27,9 @@ pub struct Settings {
     pub(crate) tuning: Option<String>,
     pub(crate) copy: CopyPolicy,
     pub(crate) stats: bool,
+    pub(crate) profile: bool,
+    pub(crate) trace: Option<PathBuf>,
+    trace_size: Option<u64>,
     pub(crate) test_strict: bool,
     pub(crate) forced: Forced,
     /// The `PGAS_*` variables that are set and mean nothing.
@@ -163,6 +167,29 @@ pub const VARIABLES: &[Variable] = &[
         apply: |s, text| switch(text).map(|on| s.stats = on),
     },
     Variable {
+        name: "PGAS_PROFILE",
+        meaning: "print at exit where the job's time and traffic went (default: 0)",
+        takes: "1 or 0",
+        apply: |s, text| switch(text).map(|on| s.profile = on),
+    },
+    Variable {
+        name: "PGAS_TRACE",
+        meaning: "write the job's timeline to this file, for Perfetto and `pgas report` (default: none)",
+        takes: "the path of a file, such as job.pftrace",
+        // A switch is a mistake, and the program may change its directory.
+        apply: |s, text| {
+            std::path::absolute(text).ok().filter(|_| switch(text).is_none()).map(|path| s.trace = Some(path))
+        },
+    },
+    Variable {
+        name: "PGAS_TRACE_SIZE",
+        meaning: "the memory for one PE's events in a trace (default: 16M, or 256M among all PEs)",
+        takes: "a size from 8K up, such as 64M",
+        apply: |s, text| {
+            text.parse().ok().filter(|size: &Bytes| size.0 >= 8 << 10).map(|size| s.trace_size = Some(size.0))
+        },
+    },
+    Variable {
         name: "PGAS_TEST_STRICT",
         meaning: "fail a #[pgas::test] that needs libfabric when there is none, and do not skip it (default: 0)",
         takes: "1 or 0",
@@ -208,6 +235,16 @@ impl Settings {
     /// How long a wait lasts before it is reported.
     pub(crate) fn stall_time(&self) -> Duration {
         self.stall.unwrap_or(Duration::from_secs(60))
+    }
+
+    /// Whether the PEs record what they do.
+    pub(crate) fn is_profiled(&self) -> bool {
+        self.profile || self.trace.is_some()
+    }
+
+    /// The bytes that each of so many PEs has for events. One PE holds them all in the end.
+    pub(crate) fn trace_size(&self, pes: usize) -> u64 {
+        self.trace_size.unwrap_or(((256 << 20) / pes as u64).clamp(8 << 10, 16 << 20))
     }
 
     /// Warns on standard error of each `PGAS_*` variable that means nothing.

@@ -1,6 +1,7 @@
 //! Where in the program something is done.
 
 use std::cell::Cell;
+use std::fmt;
 use std::panic::Location;
 
 thread_local! {
@@ -28,7 +29,6 @@ impl Site {
 
     /// The program's call that the calling thread is in. In a C program, a site is only a place in the library.
     #[inline]
-    #[allow(dead_code)]
     pub fn caller(self) -> Caller {
         FOREIGN.get().unwrap_or(Caller { call: self.call, at: Origin::Rust(self.at) })
     }
@@ -44,8 +44,24 @@ pub(crate) struct Caller {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     Rust(&'static Location<'static>),
-    /// The address that the call returns to.
+    /// The address that the call returns to, or 0 if the program has not made it itself.
     Foreign(usize),
+}
+
+/// A call that another PE has made.
+pub struct RemoteCall {
+    /// The method's name.
+    pub method: &'static str,
+    /// The caller's rank in the world.
+    pub pe: usize,
+    /// Where it was made, as `Location` prints that.
+    pub at: String,
+}
+
+impl fmt::Display for RemoteCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`, which PE {} called at {}", self.method, self.pe, self.at)
+    }
 }
 
 /// Says that what the calling thread does from now on is for the routine `call`, which returns to `address`.

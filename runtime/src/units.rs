@@ -1,4 +1,4 @@
-//! Sizes and lists of ranks as people write and read them.
+//! Sizes, times and lists of ranks as people write and read them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -38,6 +38,59 @@ impl FromStr for Bytes {
         let bytes = number.trim().parse::<f64>().map_err(|_| EXPECTED)? * (1u64 << (10 * power)) as f64;
         if (0.0..u64::MAX as f64).contains(&bytes) { Ok(Self(bytes.ceil() as u64)) } else { Err(EXPECTED) }
     }
+}
+
+/// Nanoseconds, which print as seconds with three digits, or as a smaller unit below a tenth of one.
+#[derive(Clone, Copy, Debug)]
+pub struct Seconds(pub u64);
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (unit, name) = match self.0 {
+            0 => return f.pad("0 s"),
+            1..999_500 => (1e3, "us"),
+            999_500..99_950_000 => (1e6, "ms"),
+            _ => (1e9, "s"),
+        };
+        f.pad(&format!("{} {name}", three_digits(self.0 as f64 / unit)))
+    }
+}
+
+/// A number, which prints in full up to seven digits.
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub u64);
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.max(1).ilog10() {
+            ..7 => self.0.fmt(f),
+            digits => {
+                let scaled = three_digits(self.0 as f64 / 1e3f64.powi(digits as i32 / 3));
+                f.pad(&format!("{scaled} {}", PREFIXES[digits as usize / 3 - 1]))
+            }
+        }
+    }
+}
+
+/// A fraction, which prints as a whole percentage.
+#[derive(Clone, Copy, Debug)]
+pub struct Percent(pub f64);
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&if self.0 > 0.0 && self.0 <= 0.005 { "<1%".into() } else { format!("{:.0}%", 100.0 * self.0) })
+    }
+}
+
+fn three_digits(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 99.95) + usize::from(value < 9.995))
+}
+
+/// Rising ranks, as in "PE 3", "PEs 0-3, 7" or "PEs 0, 2, 4, 6 and 28 more".
+pub(crate) fn some_ranks(ranks: &[usize]) -> String {
+    let shown: usize = ranks.chunk_by(|a, b| a + 1 == *b).take(4).map(<[_]>::len).sum();
+    let more = if shown < ranks.len() { format!(" and {} more", ranks.len() - shown) } else { String::new() };
+    format!("PE{} {}{more}", if ranks.len() > 1 { "s" } else { "" }, fold_ranges(&ranks[..shown]))
 }
 
 /// Rising numbers, as in "0-3, 7".

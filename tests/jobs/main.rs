@@ -16,6 +16,7 @@ mod mismatches;
 mod network;
 mod output;
 mod polling;
+mod profiles;
 mod providers;
 mod signals;
 mod stalls;
@@ -40,6 +41,7 @@ const MODULES: &[Module] = &[
     (hosts::tests, hosts::PROGRAMS),
     (stalls::tests, stalls::PROGRAMS),
     (polling::tests, polling::PROGRAMS),
+    (profiles::tests, profiles::PROGRAMS),
     (connections::tests, connections::PROGRAMS),
     (providers::tests, providers::PROGRAMS),
     (hardware::tests, hardware::PROGRAMS),

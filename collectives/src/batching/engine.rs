@@ -78,6 +78,7 @@ pub trait Engine<'a> {
     /// Handles what has come, without waiting, for a body that may be waiting for something by repeating `call`.
     #[track_caller]
     fn test(&mut self, call: &'static str) {
+        let _span = self.comm().work_span();
         // Messages from this node are taken first, since making progress would file a copy of each.
         let moved = self.step() | std::mem::take(&mut self.queues().has_filled);
         self.comm().test(call, || self.step() | moved);
@@ -87,6 +88,7 @@ pub trait Engine<'a> {
     /// For a body that has filled a batch: handles what has come, and waits for room.
     #[cold]
     fn keep_up(&mut self) {
+        let _span = self.comm().work_span();
         let mut queues = self.queues();
         (queues.unpolled, queues.has_filled) = ((queues.unpolled + 1) % WINDOW, true);
         // Polling the network may take several system calls, and credit lasts for a window.
@@ -102,6 +104,7 @@ pub trait Engine<'a> {
 
     /// Handles what comes until no batch is waiting to be sent, and no congested member holds this one.
     fn wait_for_room(&mut self) {
+        let _span = self.comm().work_span();
         // One release is enough, or holds that are out of date could keep the body waiting forever.
         let releases = self.queues().channels.holds.releases;
         let has_room = |engine: &mut Self| {
@@ -119,6 +122,7 @@ pub trait Engine<'a> {
     /// filling, and follows in a later step.
     #[inline]
     fn flush(&mut self) {
+        let _span = self.comm().work_span();
         let hops = self.queues().grid.hops;
         self.queues().flushing |= (1 << hops) - 1;
         send(self);
@@ -136,6 +140,7 @@ pub trait Engine<'a> {
     /// The members sum their messages in rounds, and each joins a round only when it is idle. If those taken by one round
     /// are as many as those sent by the next, none was in flight or taken in between, so all were idle at once.
     fn finish(&mut self, marks: u64) -> u64 {
+        let _span = self.comm().work_span();
         let (comm, mut taken_before) = (self.comm(), None);
         let last_generation = self.queues().last_generation();
         loop {

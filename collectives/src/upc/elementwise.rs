@@ -51,7 +51,7 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
             let (dst, src) = (dst.slice(range.clone()), src.slice(range));
             let read = |member: usize, buffer| read_or_fetch(comm, src, member, buffer);
             let outputs: Vec<Sink<'_>> =
-                targets.clone().flat_map(|member| comm.nearby(dst, member)).collect();
+                targets.clone().flat_map(|member| comm.nearby_sink(dst, member)).collect();
             let mut left = read(members.start, partial);
             for member in members.start + 1..members.end - 1 {
                 let partial = partial.slice(0..piece.len());
@@ -121,11 +121,10 @@ impl<T: Pod + Send + Sync, O: Operator<T>> AllReduce<T, O> {
 
 /// A member's bytes: where they are, or fetched into the start of `buffer`.
 fn read_or_fetch<'a>(comm: &'a Communicator, span: Span<'a>, member: usize, buffer: Sink<'a>) -> Source<'a> {
-    let bytes = comm.nearby(span, member).unwrap_or_else(|| {
+    comm.nearby_source(span, member).unwrap_or_else(|| {
         comm.transfer(|transfers| transfers.get(buffer.slice(0..span.len()), span, member));
-        buffer.slice(0..span.len())
-    });
-    bytes.source()
+        buffer.slice(0..span.len()).source()
+    })
 }
 
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for AllReduce<T, O> {

@@ -74,8 +74,8 @@ impl Move {
         let lines = part(self.len.div_ceil(64), comm.size(), comm.rank());
         let slice = self.len.min(64 * lines.start)..self.len.min(64 * lines.end);
         let outputs: Vec<Sink<'_>> =
-            comm.group().flat_map(|member| comm.nearby(dst.slice(slice.clone()), member)).collect();
-        comm.nearby(src.slice(slice), root).into_iter().for_each(|source| spread(&outputs, source.source()));
+            comm.group().flat_map(|member| comm.nearby_sink(dst.slice(slice.clone()), member)).collect();
+        comm.nearby_source(src.slice(slice), root).into_iter().for_each(|source| spread(&outputs, source));
         if mode.exit == OutSync::My {
             comm.synchronise().await;
         }
@@ -103,10 +103,10 @@ impl Move {
 pub(super) async fn copy_from_leader(comm: &Communicator, leader: usize, span: Span<'_>) {
     signal(comm, empty(), once(leader)).await;
     let leads = leader == comm.rank();
-    comm.nearby(span, leader)
+    comm.nearby_source(span, leader)
         .filter(|_| !leads)
         .into_iter()
-        .for_each(|theirs| comm.own(span).copy_from(theirs.source()));
+        .for_each(|theirs| comm.own(span).copy_from(theirs));
     signal(comm, empty(), if leads { comm.group() } else { 0..0 }).await;
 }
 

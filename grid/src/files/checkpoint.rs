@@ -87,7 +87,7 @@ impl Checkpoint {
     #[track_caller]
     pub fn load(&self, team: &mut Team, name: &str, array: &mut dyn Array) -> Result<()> {
         let description = array.describe(team);
-        announce(team, call!("Checkpoint::load(name, array)"), (&self.path, name, &description));
+        let _span = announce(team, call!("Checkpoint::load(name, array)"), (&self.path, name, &description));
         let (entry, header) = self.find(name)?;
         let path = self.path.join(&entry.file);
         let failure = |reason| file_error("load", &path, reason);

@@ -61,7 +61,7 @@ impl Npy {
     /// The shape of the array in the file. Collective. It is an error if the file is too short for that.
     #[track_caller]
     pub fn shape(&self, team: &mut Team) -> Result<Vec<usize>> {
-        announce(team, call!("Npy::shape(file)"), self);
+        let _span = announce(team, call!("Npy::shape(file)"), self);
         let header =
             read_header(team, &self.path).map_err(|reason| file_error("load", &self.path, reason))?;
         Ok(header.dtype.shape)
@@ -71,7 +71,7 @@ impl Npy {
     /// Collective. It changes no file.
     #[track_caller]
     pub fn check_writable(&self, team: &mut Team) -> Result<()> {
-        announce(team, call!("Npy::check_writable(file)"), self);
+        let _span = announce(team, call!("Npy::check_writable(file)"), self);
         on_first(team, || self.draft().map(drop)).map_err(|reason| file_error("save", &self.path, reason))
     }
 
@@ -96,7 +96,7 @@ impl Npy {
     #[track_caller]
     fn try_save(&self, team: &mut Team, array: &dyn Array) -> Outcome<()> {
         let (description, cells) = (array.describe(team), array.bytes());
-        announce(team, call!("Npy::save(file, array)"), (self, &description));
+        let _span = announce(team, call!("Npy::save(file, array)"), (self, &description));
         let (header, mut draft) = (Header::new(description.dtype.clone()), None);
         let path = on_first(team, || {
             let (made, file) = self.draft()?;
@@ -110,7 +110,7 @@ impl Npy {
     #[track_caller]
     fn try_load(&self, team: &mut Team, array: &mut dyn Array) -> Outcome<()> {
         let description = array.describe(team);
-        announce(team, call!("Npy::load(file, array)"), (self, &description));
+        let _span = announce(team, call!("Npy::load(file, array)"), (self, &description));
         let header = read_header(team, &self.path)?;
         header.check(&description.dtype)?;
         self.transfer(&self.path).read(team, &header, &description, array.bytes_mut()).map(drop)

@@ -1,7 +1,7 @@
 //! Giving all members the same result of something that only some of them did.
 
 use pgas_collectives::Collectives;
-use pgas_runtime::support::collective;
+use pgas_runtime::support::{Activity, TeamSpan, collective, enclose};
 use pgas_runtime::{Call, Team};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,11 +14,12 @@ pub(super) fn cause(error: impl ToString) -> String {
     error.to_string()
 }
 
-/// Has the members compare `call`, and `arguments` with it.
-pub(super) fn announce(team: &mut Team, call: Call<0>, arguments: impl Hash) {
-    let mut hasher = DefaultHasher::new();
+/// Has the members compare `call`, and `arguments` with it. A profile takes all for that call until the result is dropped.
+pub(super) fn announce(team: &mut Team, call: Call<0>, arguments: impl Hash) -> TeamSpan {
+    let (span, mut hasher) = (enclose(team, call, Activity::File), DefaultHasher::new());
     arguments.hash(&mut hasher);
     collective(team, call.and(hasher.finish()), |_| ());
+    span
 }
 
 /// Runs `work` on rank 0, and gives everybody its outcome.

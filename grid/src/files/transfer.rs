@@ -13,7 +13,7 @@ use super::shuffle::{Shuffle, room};
 use crc32fast::Hasher;
 use pgas_collectives::Collectives;
 use pgas_runtime::Team;
-use pgas_runtime::support::{Bar, Bytes, start_writeback};
+use pgas_runtime::support::{Bar, Bytes, note_file_bytes, start_writeback};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -216,6 +216,7 @@ impl Pass {
             hasher.update(bytes);
             *end = chunk.end;
         }
+        note_file_bytes(team, bytes.len());
         agree(team, outcome)?;
         if self.started.take_if(|started| started.elapsed() >= QUIET).is_some() {
             self.bar = Bar::open();

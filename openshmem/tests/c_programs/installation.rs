@@ -18,9 +18,10 @@ fn declared(header: &str) -> BTreeSet<String> {
 fn every_name_in_the_headers_links_and_no_other_is_exported() {
     let (plain, all) = (declared("shmem.h"), declared("pshmem.h"));
     assert!(plain.len() > 1500 && plain.iter().all(|name| all.contains(&format!("p{name}"))));
+    let all = &all | &declared("shmemx.h");
     let table: String = all.iter().map(|name| format!("(void (*)(void)){name},\n")).collect();
     let text = format!(
-        "#include <mpp/pshmem.h>\nvoid (*all[])(void) = {{{table}}};\nint main(void) {{ return !all[0]; }}\n"
+        "#include <mpp/pshmem.h>\n#include <shmemx.h>\nvoid (*all[])(void) = {{{table}}};\nint main(void) {{ return !all[0]; }}\n"
     );
     let (file, program) = (PREFIX.join("names.c"), PREFIX.join("names"));
     fs::write(&file, text).unwrap();

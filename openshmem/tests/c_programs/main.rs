@@ -4,5 +4,6 @@ mod endings;
 mod installation;
 mod launching;
 mod prefix;
+mod profiles;
 mod routines;
 mod tools;

@@ -69,9 +69,11 @@ impl<K: Value + Hash + Eq, V: Value, R: Rule<K, V>> Handlers for Owner<K, V, R> 
         all: &Calls<'_, Self>,
         method: u16,
         mut calls: Reader<'_>,
-    ) -> Result<(), Undecodable> {
+    ) -> Result<usize, Undecodable> {
         let Self { tables, rule } = self;
+        let mut count = 0;
         while calls.has_more() {
+            count += 1;
             match method {
                 INSERT => tables.merge(calls.get()?, calls.get()?, |old, new| *old = new),
                 COMBINE => tables.merge(calls.get()?, calls.get()?, |old, new| rule.combine(old, new)),
@@ -87,7 +89,7 @@ impl<K: Value + Hash + Eq, V: Value, R: Rule<K, V>> Handlers for Owner<K, V, R> 
                 }
             }
         }
-        Ok(())
+        Ok(count)
     }
 }
 
@@ -106,8 +108,10 @@ impl<K: Value + Hash + Eq, V: Value> Handlers for Lookup<'_, K, V> {
         all: &Calls<'_, Self>,
         method: u16,
         mut calls: Reader<'_>,
-    ) -> Result<(), Undecodable> {
+    ) -> Result<usize, Undecodable> {
+        let mut count = 0;
         while calls.has_more() {
+            count += 1;
             let position: usize = calls.get()?;
             if method == FOUND {
                 self.found[position] = Some(calls.get()?);
@@ -116,6 +120,6 @@ impl<K: Value + Hash + Eq, V: Value> Handlers for Lookup<'_, K, V> {
                 all.send(all.caller(), Site { method: FOUND, ..self.site }, None, write);
             }
         }
-        Ok(())
+        Ok(count)
     }
 }

@@ -4,13 +4,14 @@ use super::{Scope, Server};
 use crate::codec::{MAX_MESSAGE, Reader};
 use crate::record::{DEFINITION, Head, PART, REPLIES, ROOM};
 use foldhash::fast::FixedState;
+use pgas_runtime::support::RemoteCall;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 #[derive(Default)]
 pub(super) struct Inbox {
     /// By source and number: the method, and the call as a report shows it.
-    defined: HashMap<(usize, u32), (u16, Rc<str>), FixedState>,
+    defined: HashMap<(usize, u32), (u16, Rc<RemoteCall>), FixedState>,
     /// By source, the parts of a long body that have come.
     parts: HashMap<usize, Vec<u8>, FixedState>,
 }
@@ -61,7 +62,7 @@ impl Scope<'_> {
             DEFINITION => {
                 let (kind, method, at): (u32, u16, String) = body.get().ok()?;
                 let (name, pe) = (server.name_of(method)?, self.comm.world_rank(source));
-                let call = format!("`{name}`, which PE {pe} called at {at}");
+                let call = RemoteCall { method: name, pe, at };
                 inbox.defined.insert((source, kind), (method, call.into()));
             }
             REPLIES => {
@@ -74,8 +75,10 @@ impl Scope<'_> {
                 let (method, call) = inbox.defined.get(&(source, kind))?;
                 self.caller.set(Some(source));
                 self.comm.run_handler(call, || {
+                    let bytes = body.0.len();
                     let outcome = self.without_waiting(|| server.run(*method, body));
-                    outcome.unwrap_or_else(|cause| self.comm.fail(&cause.to_string()));
+                    let calls = outcome.unwrap_or_else(|cause| self.comm.fail(&cause.to_string()));
+                    self.comm.note_handled(source, calls, bytes);
                 });
                 self.caller.set(None);
             }

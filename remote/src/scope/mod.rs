@@ -21,8 +21,8 @@ use std::panic::Location;
 /// The service of a scope.
 pub(crate) trait Server {
     fn name_of(&self, method: u16) -> Option<&'static str>;
-    /// Runs all the calls of a run.
-    fn run(&self, method: u16, calls: Reader<'_>) -> Result<(), Undecodable>;
+    /// Runs all the calls of a run, and gives their number.
+    fn run(&self, method: u16, calls: Reader<'_>) -> Result<usize, Undecodable>;
     /// See [`Engine::has_work`].
     fn has_work(&self) -> bool;
     fn work(&self);
@@ -128,6 +128,7 @@ impl<'a> Scope<'a> {
         mut is_ready: impl FnMut() -> bool,
     ) {
         let mut turn = self.turn(server, call, at);
+        let _span = self.comm.wait_span(call, at);
         turn.flush();
         self.comm.wait_in(call, at, || {
             while !is_ready() {
@@ -204,6 +205,7 @@ impl<'a> Engine<'a> for Turn<'_, 'a> {
     }
 
     fn work(&mut self) {
+        let _span = self.scope.comm.body_span();
         self.server.work();
     }
 }

@@ -233,7 +233,7 @@ impl<S: Handlers> Server for Calls<'_, S> {
         S::METHODS.get(usize::from(method)).copied()
     }
 
-    fn run(&self, method: u16, calls: Reader<'_>) -> Result<(), Undecodable> {
+    fn run(&self, method: u16, calls: Reader<'_>) -> Result<usize, Undecodable> {
         self.state.borrow_mut().dispatch(self, method, calls)
     }
 

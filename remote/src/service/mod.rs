@@ -18,8 +18,13 @@ pub trait Handlers: Sized {
     /// The name of each method, by its number.
     const METHODS: &'static [&'static str];
 
-    /// Runs `method` once for each list of arguments in `calls`.
-    fn dispatch(&mut self, all: &Calls<'_, Self>, method: u16, calls: Reader<'_>) -> Result<(), Undecodable>;
+    /// Runs `method` once for each list of arguments in `calls`, and gives their number.
+    fn dispatch(
+        &mut self,
+        all: &Calls<'_, Self>,
+        method: u16,
+        calls: Reader<'_>,
+    ) -> Result<usize, Undecodable>;
 
     /// Whether calls have left work that must be done before the scope ends.
     fn has_work(&self) -> bool {
@@ -114,7 +119,9 @@ pub(crate) fn serve_as<S: Handlers, R, const N: usize>(
         // A member that waits for a reply from one that serves another type would otherwise find out only by a timer.
         comm.synchronise_now();
         let all = Calls::new(comm, route, state);
+        let span = comm.body_span();
         let result = body(&all);
+        drop(span);
         all.finish();
         result
     })

@@ -1,6 +1,8 @@
 //! One member's lines of a file.
 
 use super::source::{Stream, invalid};
+use pgas_runtime::Team;
+use pgas_runtime::support::ObservedFile;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -45,6 +47,14 @@ impl Lines {
     pub(super) fn new(path: &Path, text: Stream, ending: u8, start: u64) -> Self {
         let reader = BufReader::with_capacity(64 << 10, text);
         Self { path: path.into(), reader, ending, start, next: start, count: 0, line: Vec::new() }
+    }
+
+    /// Has profiles show its reading at the program's line that asked for it.
+    #[track_caller]
+    pub(super) fn observed(mut self, team: &Team) -> Self {
+        let text = std::mem::replace(self.reader.get_mut(), Box::new(io::empty()));
+        *self.reader.get_mut() = Box::new(ObservedFile::new(team, "TextFile::lines", text));
+        self
     }
 
     /// The next line without its ending, or `None` after this member's last.

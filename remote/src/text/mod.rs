@@ -111,14 +111,16 @@ impl TextFile {
     /// It is asked only near the cuts. It may miss records, but must never give `true` within one.
     #[track_caller]
     pub fn records(self, team: &mut Team, starts_record: impl Fn(&[Vec<u8>]) -> bool) -> io::Result<Lines> {
-        let Some(len) = self.len else { return Ok(Lines::new(&self.path, self.text, self.ending, 0)) };
+        let Some(len) = self.len else {
+            return Ok(Lines::new(&self.path, self.text, self.ending, 0).observed(team));
+        };
         let (rank, size) = (team.rank(), team.size());
         let cut = |member: usize| (u128::from(len) * member as u128 / size as u128) as u64;
         let start = self.first_record(cut(rank), cut(rank + 1), len, &starts_record);
         let start = on_all(team, start)?.unwrap_or(len);
         let end = team.all_gather(start)[rank + 1..].iter().copied().fold(len, u64::min);
         let lines = self.between(start, end.max(start), len);
-        on_all(team, lines)
+        Ok(on_all(team, lines)?.observed(team))
     }
 
     fn between(&self, start: u64, end: u64, len: u64) -> io::Result<Lines> {

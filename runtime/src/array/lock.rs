@@ -79,6 +79,7 @@ impl Lock {
     pub fn lock(&self) {
         assert!(!self.is_held_by_this_thread(), "this thread holds the lock already");
         let (queue, ticket) = (self.queue("lock"), self.tickets.fetch_add(1, Ordering::Relaxed));
+        let _span = queue.span();
         // Pairs with the Release in `pass_turn`.
         queue.rma.wait(Awaited::Call(queue.site), || {
             (self.serving.load(Ordering::Acquire) == ticket).then_some(())
@@ -92,6 +93,7 @@ impl Lock {
     #[must_use = "if it is true, the lock must be unlocked"]
     pub fn try_lock(&self) -> bool {
         let (queue, turn) = (self.queue("try_lock"), self.serving.load(Ordering::Acquire));
+        let _span = queue.span();
         if self.tickets.compare_exchange(turn, turn + 1, Ordering::Relaxed, Ordering::Relaxed).is_err() {
             queue.rma.note_test(Some((queue.site, Instant::now())));
             return false;
@@ -113,6 +115,7 @@ impl Lock {
         assert!(self.is_held_by_this_thread(), "this thread does not hold the lock");
         *self.holder.lock() = None;
         let queue = self.queue("unlock");
+        let _span = queue.span();
         queue.rma.quiet(queue.site, None);
         queue.unlock().expect(INTACT);
         self.pass_turn();

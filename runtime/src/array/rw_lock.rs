@@ -10,6 +10,8 @@ use super::{Atomics, Dist, Lock, Shared};
 use crate::call;
 use crate::error::Result;
 use crate::memory::atomic::Op;
+use crate::message::OpenSpan;
+use crate::profile::Activity;
 use crate::site::Site;
 use crate::team::Team;
 use std::fmt;
@@ -60,6 +62,11 @@ impl Team {
 }
 
 impl RwLock {
+    #[track_caller]
+    fn span(&self, call: &'static str) -> OpenSpan<'_> {
+        self.words.array.pe().call_span(Activity::Lock, Site::here(call))
+    }
+
     /// The view, the state, and what this PE adds to that as a writer. A team's locks take two arrays each, and have
     /// their states on different members.
     fn parts(&self) -> (Atomics<'_, u64>, (usize, usize), u64) {
@@ -71,6 +78,7 @@ impl RwLock {
     /// Waits until the calling thread alone holds the lock. Otherwise as [`Lock::lock`].
     #[track_caller]
     pub fn lock(&self) {
+        let _span = self.span("lock");
         let (words, state, writer) = self.parts();
         self.queue.lock();
         words.swap((self.words.array.members.rank, WOKEN), 0);
@@ -82,6 +90,7 @@ impl RwLock {
     /// Ends a [`lock`](Self::lock), as [`Lock::unlock`] does.
     #[track_caller]
     pub fn unlock(&self) {
+        let _span = self.span("unlock");
         assert!(self.queue.is_held_by_this_thread(), "this thread does not hold the lock");
         let (words, state, writer) = self.parts();
         words.quiet();
@@ -94,6 +103,7 @@ impl RwLock {
     /// A thread that asks for a second share waits forever if a writer has asked in between.
     #[track_caller]
     pub fn lock_shared(&self) {
+        let _span = self.span("lock_shared");
         let ((words, state, _), mut seen) = (self.parts(), 0);
         while let Err(found) = words.compare_exchange(state, seen, seen + 1) {
             if found >= WRITER {
@@ -112,6 +122,7 @@ impl RwLock {
     /// Panics if this PE holds none.
     #[track_caller]
     pub fn unlock_shared(&self) {
+        let _span = self.span("unlock_shared");
         let held = self.shares.fetch_update(Relaxed, Relaxed, |shares| shares.checked_sub(1));
         assert!(held.is_ok(), "this PE holds no share of the lock");
         let (words, state, _) = self.parts();

@@ -154,6 +154,26 @@ impl Communicator {
         span.array.pe().nearby(self.locate(span, member), span.len, true)
     }
 
+    /// As `nearby`, for bytes that are about to be read once.
+    #[inline]
+    pub fn nearby_source<'a>(&self, span: Span<'a>, member: usize) -> Option<Source<'a>> {
+        let bytes = self.nearby(span, member)?;
+        if self.pe().observers.any() && member != self.rank() {
+            self.pe().tell_read(self.world_rank(member), span.len);
+        }
+        Some(bytes.source())
+    }
+
+    /// As `nearby`, for bytes that are about to be written once.
+    #[inline]
+    pub fn nearby_sink<'a>(&self, span: Span<'a>, member: usize) -> Option<Sink<'a>> {
+        let bytes = self.nearby(span, member)?;
+        if self.pe().observers.any() && member != self.rank() {
+            self.pe().tell_sent(self.world_rank(member), span.len);
+        }
+        Some(bytes)
+    }
+
     /// This member's bytes.
     #[inline(always)]
     pub fn own<'a>(&self, span: Span<'a>) -> Sink<'a> {

@@ -3,6 +3,7 @@
 use super::index::{Position, Start};
 use super::{Array, Strided};
 use crate::memory::racy::{Sink, Source};
+use crate::profile::Activity;
 use crate::rma::{InFlight, copy_blocks, cover};
 use crate::site::Site;
 use crate::transport::Operation;
@@ -64,6 +65,7 @@ impl Array {
                 return self.start(in_flight, pe, offset, buffer);
             }
         };
+        let _span = self.pe().call_span(Activity::Transfer, in_flight.site);
         let (layout, size) = (&self.layout, self.element);
         let (mut tickets, mut scattered) = (0..0, Vec::new());
         for (pe, share) in layout.shares(index..index + len) {

@@ -4,6 +4,9 @@ use super::index::Position;
 use super::words::{atomic, from_bits};
 use super::{AtomicValue, Atomics};
 use crate::memory::atomic::Op;
+use crate::observe::Event;
+use crate::observe::span::Cause;
+use crate::profile::Activity;
 use crate::progress::Awaited;
 use crate::site::Site;
 
@@ -55,17 +58,34 @@ impl<T: AtomicValue> Atomics<'_, T> {
         }
     }
 
+    /// Tells observers which words are waited for: those from the lowest offset to the highest.
+    #[inline(always)]
+    fn tell_awaited(&self, [lowest, highest]: [usize; 2]) {
+        let array = self.0.array;
+        let start = |offset| array.place(array.members.rank, offset).offset;
+        array.pe().tell(|| Event::Awaits(Cause::Words(start(lowest)..start(highest) + size_of::<T>())));
+    }
+
     #[inline(always)]
     #[track_caller]
-    fn wait<R>(&self, call: &'static str, only: Option<usize>, ready: impl FnMut() -> Option<R>) -> R {
+    fn wait<R>(&self, call: &'static str, words: [usize; 2], ready: impl FnMut() -> Option<R>) -> R {
+        let (array, site) = (self.0.array, Site::here(call));
+        let _span = array.pe().call_span(Activity::Wait, site);
         self.follow_own_atomics(call);
-        let offset = only.map(|only| self.0.array.place(self.0.array.members.rank, only).offset);
-        self.0.array.pe().wait(Awaited::Store(Site::here(call), offset), ready)
+        self.tell_awaited(words);
+        let offset = (words[0] == words[1]).then(|| array.place(array.members.rank, words[0]).offset);
+        array.pe().wait(Awaited::Store(site, offset), ready)
     }
 
     #[track_caller]
-    fn test_as<R>(&self, call: &'static str, ready: impl FnOnce() -> Option<R>) -> Option<R> {
+    fn test_as<R>(
+        &self,
+        call: &'static str,
+        words: [usize; 2],
+        ready: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
         self.follow_own_atomics(call);
+        self.tell_awaited(words);
         self.0.array.pe().test(Site::here(call), ready)
     }
 
@@ -86,7 +106,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(T) -> bool,
     ) -> T {
         let read = self.watch(offset);
-        self.wait(call, Some(offset), || Some(read()).filter(|&value| condition(value)))
+        self.wait(call, [offset; 2], || Some(read()).filter(|&value| condition(value)))
     }
 
     /// Waits until each of the words has met `condition`, not necessarily at the same time.
@@ -97,7 +117,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) {
         let mut words = self.watch_all(offsets);
-        self.wait("wait_until_all", None, || {
+        self.wait("wait_until_all", extent(&words), || {
             words.retain(|(offset, read)| !condition(*offset, read()));
             words.is_empty().then_some(())
         });
@@ -111,7 +131,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_any", None, || {
+        self.wait("wait_until_any", extent(&words), || {
             let found = meeting(&words, &mut condition).next();
             (found.is_some() || words.is_empty()).then_some(found)
         })
@@ -125,7 +145,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Vec<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_some", None, || {
+        self.wait("wait_until_some", extent(&words), || {
             Some(meeting(&words, &mut condition).collect::<Vec<_>>())
                 .filter(|found| !found.is_empty() || words.is_empty())
         })
@@ -135,7 +155,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
     #[track_caller]
     pub fn test(&self, offset: usize, condition: impl FnOnce(T) -> bool) -> Option<T> {
         let read = self.watch(offset);
-        self.test_as("test", || Some(read()).filter(|&value| condition(value)))
+        self.test_as("test", [offset; 2], || Some(read()).filter(|&value| condition(value)))
     }
 
     /// Whether all of the words meet `condition` now.
@@ -146,7 +166,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> bool {
         let words = self.watch_all(offsets);
-        self.test_as("test_all", || {
+        self.test_as("test_all", extent(&words), || {
             words.iter().all(|(offset, read)| condition(*offset, read())).then_some(())
         })
         .is_some()
@@ -160,7 +180,7 @@ impl<T: AtomicValue> Atomics<'_, T> {
         condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
         let words = self.watch_all(offsets);
-        self.test_as("test_any", || meeting(&words, condition).next())
+        self.test_as("test_any", extent(&words), || meeting(&words, condition).next())
     }
 
     /// All offsets whose words meet `condition` now.
@@ -172,8 +192,14 @@ impl<T: AtomicValue> Atomics<'_, T> {
     ) -> Vec<usize> {
         let words = self.watch_all(offsets);
         let some = || Some(meeting(&words, condition).collect::<Vec<_>>()).filter(|found| !found.is_empty());
-        self.test_as("test_some", some).unwrap_or_default()
+        self.test_as("test_some", extent(&words), some).unwrap_or_default()
     }
+}
+
+/// The lowest offset and the highest.
+fn extent<F>(words: &[(usize, F)]) -> [usize; 2] {
+    let offsets = words.iter().map(|word| word.0);
+    [offsets.clone().min().unwrap_or(0), offsets.max().unwrap_or(0)]
 }
 
 fn meeting<T>(

@@ -6,6 +6,7 @@ use super::{At, Atomics, Readable, Strided};
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
+use crate::profile::Activity;
 use crate::site::Site;
 use crate::transport::Operation;
 use bytemuck::Pod;
@@ -161,6 +162,7 @@ impl<T: Pod> Window<'_, T> {
         let (array, site, data) = (self.0.array, Site::here("put_signal"), Source::new(values));
         let (start, (word, atomic)) = (array.check(at.position(), values.len()), signal.aim(signals, word));
         let pe = array.pe();
+        let _span = pe.call_span(Activity::Signal, site);
         match array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset)) {
             _ if values.is_empty() => pe.signal(site, word, atomic),
             Some(place) if place.pe == word.pe => pe.put_signal(site, place, data, word, atomic),
@@ -185,6 +187,7 @@ impl<T: Pod> Window<'_, T> {
     ) {
         let (array, site) = (self.0.array, Site::here("put_strided_signal"));
         let (word, atomic) = signal.aim(signals, word);
+        let _span = array.pe().call_span(Activity::Signal, site);
         let start = array.transfer_strided(site, at.position(), shape, Operation::Write(Source::new(values)));
         if array.sole_target(start, shape) != Some(word.pe) {
             self.quiet();

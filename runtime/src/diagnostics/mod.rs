@@ -2,5 +2,6 @@
 
 pub(crate) mod counters;
 mod polling;
+pub(crate) mod profiler;
 pub(crate) mod stall;
 pub(crate) mod startup;

@@ -44,7 +44,7 @@ fn wrap_panic_hook() {
         pe.await_turn_to_report();
         print(panic);
         let at = panic.location().map_or(String::new(), |at| format!(" at {at}"));
-        pe.boot.abort(101, &format!("pgas: PE {} panicked{at}{}\n", pe.rank, in_handler()));
+        pe.abort(101, &format!("PE {} panicked{at}{}", pe.rank, in_handler()));
     }));
 }
 

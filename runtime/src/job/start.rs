@@ -73,7 +73,12 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
     let model = Tuning::read(&settings, rank);
     let mine = Card {
         build: identity::build()?,
-        settings: hash_of((settings.nodes.unwrap_or(1), settings.forced)),
+        settings: hash_of((
+            settings.nodes.unwrap_or(1),
+            settings.forced,
+            settings.profile,
+            settings.trace.is_some(),
+        )),
         addresses: Segments::address_space(),
         longest: Segments::longest(),
         tuning: matches!(model, Ok(Some(_))).into(),
@@ -121,7 +126,7 @@ fn compare_cards(statements: &[(usize, Vec<u8>)], rank: usize) -> Result<Vec<Car
         )
     } else if let Some(pe) = odd_one(|card| card.settings) {
         format!(
-            "settings mismatch: PGAS_NODES or PGAS_NET_FORCE differs between PE 0 and PE {pe}. With Open MPI, pass a \
+            "settings mismatch: PGAS_NODES, PGAS_NET_FORCE, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. With Open MPI, pass a \
              variable to every host with `-x NAME`."
         )
     } else {

@@ -12,8 +12,17 @@ const AFTERMATH: Duration = Duration::from_secs(2);
 /// How long a PE waits for the one that reports to end the job. If it exited first, the report might never show.
 pub(crate) const GRACE: Duration = Duration::from_secs(10);
 
+/// Saves what can be saved of a job that the given report is about to end.
+pub(crate) struct Salvage(pub Box<dyn Fn(&str) + Send + Sync>);
+
+impl Salvage {
+    /// The longest that it should take. It is less than `GRACE`.
+    pub const TIME: Duration = Duration::from_secs(7);
+}
+
 #[derive(Default)]
 pub(crate) struct FailureState {
+    pub salvage: OnceLock<Salvage>,
     /// Asks PE 0 whether this PE is the first in the job to fail. That takes the network, so the job supplies it.
     pub claim: OnceLock<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// The thread of this PE that is ending the job, or 0.
@@ -29,7 +38,17 @@ impl Local {
     #[cold]
     pub fn end_job(&self, status: u8, report: &str) -> ! {
         self.await_turn_to_report();
+        self.abort(status, report)
+    }
+
+    /// As `end_job`, for the thread whose turn it is.
+    pub fn abort(&self, status: u8, report: &str) -> ! {
+        self.salvage(report);
         self.boot.abort(status, &format!("pgas: {report}\n"))
+    }
+
+    pub fn salvage(&self, report: &str) {
+        self.ending.salvage.get().inspect(|salvage| salvage.0(report));
     }
 
     /// Returns at once in the first thread of the job to fail. The others are killed while they wait here.

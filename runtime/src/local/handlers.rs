@@ -1,13 +1,13 @@
 //! Which remote call a thread is running, so that a failure can name the PE and the line that made it.
 
 use super::Local;
-use crate::site::Site;
+use crate::site::{RemoteCall, Site};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 thread_local! {
-    static RUNNING: RefCell<Option<Rc<str>>> = const { RefCell::new(None) };
+    static RUNNING: RefCell<Option<Rc<RemoteCall>>> = const { RefCell::new(None) };
 }
 
 /// What to add to a report of this thread's: the call that it is running, or nothing.
@@ -17,9 +17,9 @@ pub(crate) fn in_handler() -> String {
 }
 
 impl Local {
-    /// Runs `handler` on behalf of `call`, which describes it. Unwinding ends the job.
+    /// Runs `handler` on behalf of `call`. Unwinding ends the job.
     #[inline]
-    pub fn run_handler<R>(&self, site: Site, call: &Rc<str>, handler: impl FnOnce() -> R) -> R {
+    pub fn run_handler<R>(&self, site: Site, call: &Rc<RemoteCall>, handler: impl FnOnce() -> R) -> R {
         RUNNING.replace(Some(call.clone()));
         self.ending.is_in_handler.store(true, Relaxed);
         let result = self.without_unwinding(site, handler);

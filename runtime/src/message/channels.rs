@@ -142,11 +142,14 @@ impl Messenger {
         let before =
             self.channels.credit(envelope, |credit| credit.spend(cost(body.len()), window(envelope.channel)));
         let sent = before.is_some_and(|before| {
+            let time = self.departure_time();
             let sent =
                 self.try_send(envelope.pe, Handler::Channel, [Source::of(&envelope.head(before)), body]);
             if !sent {
                 self.channels
                     .credit(envelope, |now| (now.spent, now.reported) = (before.spent, before.reported));
+            } else if self.observers.any() {
+                self.tell_of_message(envelope, body.len(), before.spent, time);
             }
             sent
         });
@@ -156,6 +159,22 @@ impl Messenger {
             self.poll_node(envelope.channel >= LABELS);
         }
         sent
+    }
+
+    /// A message is named by its channel and by the credit that was spent before it, which both ends count alike.
+    #[cold]
+    fn tell_of_message(&self, envelope: Envelope, len: usize, spent: u64, time: u64) {
+        if envelope.channel <= DATA {
+            self.tell_sent(envelope.pe, len);
+        }
+        if self.has_arrow(envelope) {
+            self.tell_departure(envelope.pe, (envelope.team, envelope.channel, spent), time);
+        }
+    }
+
+    /// The pieces of a copy within a node would only crowd a timeline.
+    fn has_arrow(&self, envelope: Envelope) -> bool {
+        envelope.channel < LABELS || self.neighbour(envelope.pe).is_none()
     }
 
     /// `false` if it is certain that `try_take` would find nothing.
@@ -199,6 +218,10 @@ impl Messenger {
         queued.into_iter().for_each(|(envelope, bytes)| consume(envelope, 0, Source::new(&bytes[HEAD..])));
 
         let (envelope, returned, len, result) = taken?;
+        if self.observers.any() && self.has_arrow(envelope) {
+            let consumed = self.channels.credit(envelope, |credit| credit.consumed);
+            self.tell_arrival(envelope.pe, (envelope.team, envelope.channel, consumed));
+        }
         let report = self.channels.credit(envelope, |credit| {
             credit.take_report(returned);
             credit.consumed += cost(len);

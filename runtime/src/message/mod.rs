@@ -15,6 +15,7 @@ mod outstanding;
 pub(crate) mod rendezvous;
 mod requests;
 mod stream;
+mod telling;
 mod waking;
 
 pub(crate) use completion::EVERY_CONTEXT;
@@ -24,10 +25,11 @@ pub(crate) use net::{Listening, Net, SharedEndpoint};
 pub(crate) use outstanding::Access;
 pub(crate) use requests::{Destination, Replies};
 pub(crate) use stream::{MAX_BODY, Peer};
+pub use telling::OpenSpan;
 
 use crate::local::{Local, layer_above};
 use crate::memory::racy::Source;
-use crate::observe::{Event, Observers};
+use crate::observe::Observers;
 use std::borrow::Cow;
 use std::fs::File;
 use std::sync::OnceLock;
@@ -44,6 +46,8 @@ pub(crate) enum Handler {
     Rma,
     /// The news that a block is free, and its acknowledgement.
     Release,
+    /// The records and clocks of a profile.
+    Profile,
     /// The questions and answers of the mismatch report, and those of the stall report.
     Compare,
     Difference,
@@ -91,14 +95,6 @@ impl Messenger {
         this.register(Handler::Channel, |this, message| this.channels.file(message, true));
         this.register(Handler::Credit, |this, message| this.channels.file(message, false));
         this
-    }
-
-    /// Tells whoever listens of an event.
-    #[inline(always)]
-    pub fn tell(&self, event: impl FnOnce() -> Event) {
-        if self.observers.any() {
-            self.observers.tell(self, &event());
-        }
     }
 
     /// Each id gets its handler once, before anything is polled.

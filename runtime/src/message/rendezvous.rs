@@ -71,6 +71,7 @@ impl Messenger {
             match ready {
                 [len, ..] if len != data.len() as u64 => call.unexpected(to.pe),
                 [_, 1, address, key] => {
+                    self.tell_sent(to.pe, data.len());
                     return Box::pin(self.write(call, to, Remote { address, key }, data)).await;
                 }
                 _ => {}

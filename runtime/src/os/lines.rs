@@ -18,6 +18,7 @@ const BATCH: usize = 4096;
 pub(crate) fn name(origin: Origin) -> String {
     match origin {
         Origin::Rust(at) => format!("{}:{}", at.file(), at.line()),
+        Origin::Foreign(0) => String::new(),
         // The instruction that a call returns to may belong to the next line.
         Origin::Foreign(address) => {
             in_object(address.wrapping_sub(1)).unwrap_or_else(|| format!("{address:#x}"))

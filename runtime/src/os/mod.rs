@@ -2,13 +2,13 @@
 
 pub(crate) mod beginning;
 pub(crate) mod checkers;
+pub(crate) mod clock;
 pub(crate) mod cpus;
 pub(crate) mod descriptors;
 pub(crate) mod environment;
 pub(crate) mod forwarding;
 pub(crate) mod identity;
 pub(crate) mod library;
-#[allow(dead_code)]
 pub(crate) mod lines;
 pub(crate) mod numa;
 pub(crate) mod process;

@@ -1,6 +1,7 @@
 //! Keeping a PE's communication going: in every wait of the program's, and otherwise on the service thread.
 
 mod contention;
+mod idling;
 mod service;
 mod sleep;
 mod tasks;
@@ -22,6 +23,8 @@ pub(crate) struct Progress {
     pub monitor: OnceLock<Box<dyn Monitor>>,
     /// Whether a wait begins by spinning on memory alone.
     spins: bool,
+    /// Whether it does so before it even reads the clock, which a profile would take for communicating.
+    spins_untimed: bool,
 }
 
 layer_above!(Progress, messenger: Messenger);
@@ -65,8 +68,9 @@ impl Progress {
     pub fn new(messenger: Messenger) -> Result<Self> {
         let spins =
             !messenger.oversubscribed && messenger.net.is_none() && messenger.boot.scheduler().is_none();
+        let spins_untimed = spins && !messenger.settings.is_profiled();
         let (tasks, monitor) = Default::default();
-        Ok(Self { messenger, service: service::Service::new()?, tasks, monitor, spins })
+        Ok(Self { messenger, service: service::Service::new()?, tasks, monitor, spins, spins_untimed })
     }
 
     /// Sends what the calling thread's context holds.

@@ -2,6 +2,7 @@
 
 use super::{Collective, Progress};
 use crate::future::poll_once;
+use crate::observe::span::Span;
 use crate::site::Site;
 use crate::sync::Mutex;
 use std::pin::Pin;
@@ -54,6 +55,7 @@ impl Progress {
     }
 
     fn poll_task(&self, mut task: Task) -> bool {
+        let _span = self.span(|| Span::Rest(task.site.at));
         let before = task.collective.steps();
         if self.without_unwinding(task.site, || poll_once(task.future.as_mut())).is_none() {
             let moved = task.collective.steps() != before;

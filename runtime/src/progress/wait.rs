@@ -4,10 +4,12 @@
 //! collectives. Spinning and yielding pay only while the thread has a CPU to itself. So with more PEs than CPUs it only
 //! yields, a few times, and while a busy process [shares the CPU](super::contention) it sleeps at once.
 
+use super::idling::Idling;
 use super::sleep::Sleeper;
 use super::{Awaited, Progress, contention};
 use crate::boot::Scheduler;
 use crate::message::SharedEndpoint;
+use crate::observe::Event;
 use crate::site::Site;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -47,7 +49,7 @@ impl Progress {
         if self.net.is_some() && !matches!(awaited, Awaited::Collective(_)) {
             self.send_what_is_held();
         }
-        let (mut spins, mut waiter) = (if self.spins { QUICK_SPINS } else { 0 }, None);
+        let (mut spins, mut waiter) = (if self.spins_untimed { QUICK_SPINS } else { 0 }, None);
         loop {
             if let Some(result) = ready() {
                 if self.net.is_some() {
@@ -83,6 +85,9 @@ impl Progress {
 
     /// See [`Monitor::tested`](super::Monitor::tested).
     pub fn note_test(&self, failure: Option<(Site, Instant)>) {
+        if let Some((site, start)) = failure {
+            self.tell(|| Event::FailedTest { site, time: start.elapsed().as_nanos() as u64 });
+        }
         self.monitor
             .get()
             .filter(|_| self.boot.scheduler().is_none())
@@ -127,6 +132,8 @@ struct Waiter<'a> {
     has_worked: bool,
     /// The monitor's number for this wait, once it is long enough to have one.
     number: Option<u64>,
+    /// Only while there are observers.
+    idling: Option<Box<Idling<'a>>>,
 }
 
 impl<'a> Waiter<'a> {
@@ -153,6 +160,7 @@ impl<'a> Waiter<'a> {
             untimed: 0,
             has_worked: false,
             number: None,
+            idling: None,
         }
     }
 
@@ -175,6 +183,20 @@ impl<'a> Waiter<'a> {
     /// Lets some time pass. Gives the number of quick spins to do before the next call.
     #[inline(never)]
     fn pause(&mut self, help: &dyn Fn() -> bool) -> u32 {
+        if self.progress.observers.any_attached() {
+            self.idling
+                .get_or_insert_with(|| Box::new(Idling::new(self.progress, self.awaited)))
+                .before_pause();
+        }
+        let spins = self.pass_time(help);
+        if let Some(idling) = &mut self.idling {
+            idling.after_pause(self.has_worked || self.rounds == 0);
+        }
+        spins
+    }
+
+    #[inline(always)]
+    fn pass_time(&mut self, help: &dyn Fn() -> bool) -> u32 {
         let progress = self.progress;
         if self.untimed > 0 {
             self.untimed -= 1;

@@ -9,6 +9,7 @@
 
 use crate::boot::mpi;
 use crate::error::{OrCannot, Result};
+use crate::local::Salvage;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::os::thread::spawn;
@@ -71,6 +72,10 @@ impl Exit {
 
     /// Ends the job. `report` is printed, unless it is empty or another PE is ending the job already.
     pub fn end(&self, status: u8, report: &str) -> ! {
+        let cause = match report {
+            "" => format!("PE {} called shmem_global_exit({status})", self.block.pe.rank),
+            _ => report.to_owned(),
+        };
         let report = if report.is_empty() { String::new() } else { format!("pgas: {report}\n") };
         let block = self.block.clone();
         let watcher = self.watcher.lock().as_ref().map(|watcher| watcher.thread().clone());
@@ -81,11 +86,14 @@ impl Exit {
             // The claim also silences a PE whose operations fail as the others leave.
             if block.pe.ending.claim.get().is_none_or(|claim| claim()) {
                 let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
+                block.pe.salvage(&cause);
                 announce(&block, 0, (block.pe.rank as u64 + 1) << 8 | u64::from(status));
                 watcher.inspect(|watcher| watcher.unpark());
             }
         });
-        thread::sleep(PATIENCE);
+        thread::sleep(
+            PATIENCE + self.block.pe.ending.salvage.get().map_or(Duration::ZERO, |_| Salvage::TIME),
+        );
         while words(&self.block)[1].swap(0, Relaxed) != 0 {
             thread::sleep(PATIENCE);
         }

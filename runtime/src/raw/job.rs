@@ -3,15 +3,21 @@
 use super::Space;
 use super::exit::Exit;
 use crate::boot::Refusal;
+use crate::diagnostics::profiler::Profiler;
 use crate::error::{Error, Result};
 use crate::job::{Duties, Pe, become_pe, explain, lay_down, retire, take_up_duties};
+use crate::message::OpenSpan;
+use crate::observe::Event;
+use crate::observe::span::Cause;
 use crate::os::process;
+use crate::profile::Activity;
 use crate::progress::Awaited;
 use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::Team;
 use crate::team::history::Call;
 use std::ffi::{c_int, c_void};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// This process as a PE.
@@ -19,6 +25,7 @@ pub struct Job {
     space: Space,
     pe: Pe,
     exit: Exit,
+    profiler: Option<Arc<Profiler>>,
     /// `None` while the job is finished.
     duties: Mutex<Option<Duties>>,
 }
@@ -47,9 +54,10 @@ impl Job {
             let duties = Mutex::new(Some(take_up_duties(&pe)?));
             crate::team::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
+            let profiler = Profiler::start(&mut world);
             // It comes after the runtime's own hook, and so runs before it.
             process::on_exit(exiting);
-            Ok((Self { space, pe, exit, duties }, world))
+            Ok((Self { space, pe, exit, profiler, duties }, world))
         };
         start().map_err(explain).ok()
     }
@@ -64,6 +72,7 @@ impl Job {
     pub fn finish(&self) -> Result<()> {
         let duties =
             self.duties.lock().take().ok_or_else(|| Error::launch("the job has finished already"))?;
+        self.profiler.iter().for_each(|profiler| profiler.finish(&self.pe));
         lay_down(&self.pe, duties)?;
         self.exit.dismiss();
         if self.pe.boot.is_foreign() {
@@ -83,6 +92,7 @@ impl Job {
         }
         self.pe.boot.rejoin()?;
         *self.duties.lock() = Some(take_up_duties(&self.pe)?);
+        self.profiler.iter().for_each(|profiler| profiler.resume());
         self.exit.watch()
     }
 
@@ -131,6 +141,19 @@ impl Job {
     /// The most that `PGAS_HEAP_SIZE` lets this PE allocate.
     pub fn heap_cap(&self) -> Option<u64> {
         self.pe.settings.heap_size
+    }
+
+    /// Has observers take what follows for the routine `call`, which is a wait.
+    #[inline(always)]
+    pub fn wait_span(&self, call: &'static str) -> OpenSpan<'_> {
+        self.pe.call_span(Activity::Wait, Site::here(call))
+    }
+
+    /// Tells them that the wait, or else the next test, is for these symmetric bytes.
+    #[inline(always)]
+    pub fn tell_awaited(&self, words: *const u8, len: usize) {
+        let start = || self.space.offset(words, len).unwrap_or(0);
+        self.pe.tell(|| Event::Awaits(Cause::Words(start()..start() + len)));
     }
 
     /// Repeats `ready` until it gives something, as every wait does. It waits for a store: to `word`, unless several

@@ -5,6 +5,7 @@ use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
+use crate::profile::Activity;
 use crate::rma::inline::{Bases, Tables};
 use crate::rma::lock::QueueLock;
 use crate::rma::{InFlight, copy_blocks};
@@ -304,6 +305,7 @@ impl Stream {
     #[inline(never)]
     fn complete(&self, call: impl Into<&'static str>, only: Option<usize>) {
         let (pe, site) = (&self.members.pe, Site::here(call.into()));
+        let _span = pe.call_span(Activity::Transfer, site);
         let only = only.map(|rank| self.members.world.get(rank));
         match &self.context {
             Some(context) => context.run(|| pe.quiet(site, only)),

@@ -5,6 +5,7 @@ use super::{ContextRef, Rma, cover};
 use crate::memory::Place;
 use crate::memory::blocks::Blocks;
 use crate::memory::racy::Sink;
+use crate::profile::Activity;
 use crate::site::Site;
 use crate::transport::Operation;
 use std::cell::{Cell, RefCell};
@@ -72,6 +73,7 @@ impl<'env> InFlight<'env> {
         operation: Operation<'env>,
         blocks: Blocks,
     ) -> Range<u64> {
+        let _span = rma.call_span(Activity::Transfer, self.site);
         for n in (0..blocks.count).take_while(|_| rma.observers.any()) {
             rma.observe(
                 self.site,

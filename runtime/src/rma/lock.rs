@@ -8,6 +8,10 @@
 use super::Rma;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
+use crate::message::OpenSpan;
+use crate::observe::Event;
+use crate::observe::span::Cause;
+use crate::profile::Activity;
 use crate::progress::Awaited;
 use crate::site::Site;
 use crate::topology::Ranks;
@@ -77,6 +81,11 @@ impl QueueLock<'_> {
         self.rma.wake_own(None);
     }
 
+    /// Has observers take what follows for one call on the lock.
+    pub fn span(&self) -> OpenSpan<'_> {
+        self.rma.call_span(Activity::Lock, self.site)
+    }
+
     /// Whether a thread of this member holds the lock or waits for it.
     pub fn is_in_use(&self) -> bool {
         self.read_place() & TAKEN != 0
@@ -90,6 +99,7 @@ impl QueueLock<'_> {
         let predecessor = self.on_tail(Atomic::new(Op::Swap, Kind::U32, self.me()));
         if predecessor != 0 {
             self.tell(predecessor, self.me())?;
+            self.rma.tell(|| Event::Awaits(Cause::Pe(self.place(predecessor as usize - 1).pe)));
             self.wait_for(|bits| bits & GRANTED != 0);
         }
         Ok(())

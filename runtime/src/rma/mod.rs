@@ -22,10 +22,14 @@ use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
 use crate::message::Handler;
 use crate::observe::{Action, Event, Observed, Observer};
+use crate::profile::Activity;
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
 use crate::transport::{Operation, word};
 use std::sync::atomic::{Ordering, fence};
+
+/// A shorter copy takes about as long as reading the clock, so observers get no span for it.
+const TIMED: usize = 2048;
 
 pub(crate) struct Rma {
     progress: Progress,
@@ -54,7 +58,6 @@ impl Rma {
     }
 
     /// Has `observer` told of everything for the rest of the job.
-    #[allow(dead_code)]
     pub fn attach(&self, observer: Observer) {
         self.observers.attach(observer);
         self.refresh_tables();
@@ -96,7 +99,23 @@ impl Rma {
     /// Observes `operation`, and does it with the CPU if it can.
     #[inline(always)]
     pub fn try_nearby(&self, site: Site, at: Place, operation: Operation<'_>) -> bool {
+        match self.observers.any() {
+            true => self.try_nearby_observed(site, at, operation),
+            false => self.try_by_cpu(site, at, operation),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn try_nearby_observed(&self, site: Site, at: Place, operation: Operation<'_>) -> bool {
         self.observe(site, at, operation);
+        let is_slow = (operation.len() >= TIMED || self.is_fenced()) && self.neighbour(at.pe).is_some();
+        let _span = is_slow.then(|| self.call_span(Activity::Transfer, site));
+        self.try_by_cpu(site, at, operation)
+    }
+
+    #[inline(always)]
+    fn try_by_cpu(&self, site: Site, at: Place, operation: Operation<'_>) -> bool {
         let Some(bytes) = self.nearby(at, operation.len(), operation.writes()) else {
             return operation.len() == 0;
         };
@@ -163,6 +182,7 @@ impl Rma {
     /// Does an atomic that its target waits for. It is not held, and wakes the target.
     #[inline]
     pub fn signal(&self, site: Site, at: Place, atomic: Atomic) {
+        let _span = self.call_span(Activity::Signal, site);
         self.run(site, at, Operation::Atomic(atomic, None));
         self.send_what_is_held();
         self.neighbour(at.pe).into_iter().for_each(|index| self.wake(index));
@@ -180,6 +200,7 @@ impl Rma {
 
     /// Puts `data`, and applies `signal` on the same PE once that has arrived.
     pub fn put_signal(&self, site: Site, at: Place, data: Source<'_>, word: Place, signal: Atomic) {
+        let _span = self.call_span(Activity::Signal, site);
         if !data.is_empty() && !self.try_nearby(site, at, Operation::Write(data)) {
             self.observe(site, word, Operation::Atomic(signal, None));
             return self.context(site).put_signal(at, data, word, signal);

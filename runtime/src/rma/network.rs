@@ -12,6 +12,7 @@ use crate::memory::atomic::{Atomic, Op};
 use crate::memory::blocks::{Blocks, Spacing};
 use crate::memory::racy::{Sink, Source};
 use crate::message::{Access, Destination, Net, SharedEndpoint, Streams};
+use crate::profile::Activity;
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
 use crate::transport::{Operation, Order, word};
@@ -139,6 +140,7 @@ impl ContextRef<'_> {
     /// As for `start`.
     #[inline(never)]
     unsafe fn start_slowly(self, at: Place, operation: Operation<'_>) -> Range<u64> {
+        let _span = self.rma.call_span(Activity::Transfer, self.site);
         if self.is_record(operation) {
             let (access, len) = (self.access(at, operation), records::len(operation));
             let reply = operation.fetches().map(|sink| Destination(sink, Spacing::one(sink.len())));
@@ -232,6 +234,7 @@ impl ContextRef<'_> {
     /// As `run`, and calls `then` with the tickets once the operation has started.
     #[inline(never)]
     fn run_then(self, at: Place, operation: Operation<'_>, then: impl FnOnce(Range<u64>)) {
+        let _span = self.rma.call_span(Activity::Transfer, self.site);
         let open = self.rma.without_unwinding(self.site, || {
             // SAFETY: the tickets are finished before the buffer's borrow ends. Unwinding in between ends the job,
             // unless the endpoint is closed already.
@@ -308,6 +311,7 @@ impl ContextRef<'_> {
 
     /// Completes everything that the context has toward `only`, or toward all.
     pub fn quiet(self, only: Option<usize>) {
+        let _span = self.rma.call_span(Activity::Transfer, self.site);
         self.complete(self.settle(only), only);
     }
 

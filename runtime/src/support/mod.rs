@@ -5,7 +5,9 @@ mod command;
 mod files;
 mod logp;
 mod macros;
+mod observing;
+mod profiles;
 mod teams;
 mod time;
 
-pub use {arrays::*, command::*, files::*, logp::*, macros::*, teams::*, time::*};
+pub use {arrays::*, command::*, files::*, logp::*, macros::*, observing::*, profiles::*, teams::*, time::*};

@@ -5,6 +5,7 @@ use super::communicator::Communicator;
 use super::{Team, WORLD};
 use crate::call;
 use crate::memory::map;
+use crate::observe::span::Span;
 use crate::progress::Awaited;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,6 +27,7 @@ impl Closing {
     /// Returns when every PE has finished all that it started, and all have made the same calls on every team.
     pub fn close(mut self) {
         let world = self.world;
+        let _span = world.pe().span(|| Span::Ending);
         self.team.collective(call!("!returned from main"), |comm, site| {
             let pe = comm.pe();
             pe.wait(Awaited::Collective(comm), || (!pe.tasks.any()).then_some(()));

@@ -17,6 +17,7 @@ use crate::memory::map;
 use crate::memory::racy::{Sink, Source};
 use crate::message::channels::{DATA, Envelope};
 use crate::message::rendezvous::Transferring;
+use crate::profile::Activity;
 use crate::progress::Awaited;
 use crate::progress::Collective;
 use crate::site::Site;
@@ -25,7 +26,6 @@ use crate::team::reclaim::Block;
 use crate::topology::Partition;
 use bytemuck::Pod;
 use std::ops::Range;
-use std::panic::Location;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -203,14 +203,15 @@ impl Communicator {
         self.index + member - self.rank()
     }
 
-    /// Runs `body` as a collective call that the program has made `at` a place. Unwinding out of it ends the job.
+    /// Runs `body` as the program's collective `call`. Unwinding out of it ends the job.
     #[inline(always)]
-    pub(super) fn run_call<R>(&self, at: &'static Location<'static>, body: impl FnOnce(Site) -> R) -> R {
-        let (pe, site) = (self.pe(), Site { call: Site::COLLECTIVE, at });
+    pub(super) fn run_call<R, const N: usize>(&self, call: Call<N>, body: impl FnOnce(Site) -> R) -> R {
+        let (pe, site) = (self.pe(), Site { call: Site::COLLECTIVE, at: call.at });
         if pe.finished.load(Relaxed) {
             pe.ended();
         }
         pe.refuse_in_handler(site);
+        let _span = pe.span(|| call.span(Activity::Collective));
         pe.without_unwinding(
             site,
             #[inline(always)]
@@ -317,6 +318,9 @@ impl Communicator {
         self.step(member.pe, tag.is_some())?;
         if tag != Some(self.flag_tag.load(Relaxed)) {
             self.unexpected(member.pe);
+        }
+        if size_of::<T>() > 0 && self.pe().observers.any() && member != self.rank() {
+            self.pe().tell_read(self.world_rank(member), size_of::<T>());
         }
         Some(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..size_of::<T>()]))
     }

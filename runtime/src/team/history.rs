@@ -6,6 +6,8 @@
 
 use crate::hash::{fold, hash_of, keyed_hash};
 use crate::memory::Place;
+use crate::observe::span::Span;
+use crate::profile::Activity;
 use crate::sync::Mutex;
 use crate::topology::Ranks;
 use crate::units::fold_ranges;
@@ -80,6 +82,13 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     pub fn and(self, word: u64) -> Self {
         Self { hash: fold(self.hash, word), ..self }
+    }
+
+    /// What observers are told of it.
+    #[inline(always)]
+    pub(crate) fn span(self, activity: Activity) -> Span<'static> {
+        let arguments = std::array::from_fn(|n| self.arguments.get(n).copied().unwrap_or(0));
+        Span::Collective { activity, at: self.at, describe: self.describe, arguments }
     }
 
     /// The seal of a guarded call, which covers its text, its arguments and `unshown`.

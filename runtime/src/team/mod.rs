@@ -154,7 +154,7 @@ impl Team {
     ) -> R {
         let (comm, lanes) = (&*self.comm, &mut self.lanes);
         comm.run_call(
-            call.at,
+            call,
             #[inline(always)]
             |site| {
                 lanes.finish();

@@ -8,6 +8,7 @@ use super::communicator::{Communicator, Recorded};
 use super::history::Call;
 use super::lanes::Turn;
 use crate::future::until;
+use crate::profile::Activity;
 use crate::progress::{Awaited, Collective, Task};
 use crate::site::Site;
 use crate::sync::Mutex;
@@ -64,7 +65,7 @@ impl Team {
     {
         let result = Arc::new(Mutex::new(None));
         let (slot, comm) = (result.clone(), self.comm.clone());
-        let lane = comm.run_call(call.at, |site| {
+        let lane = comm.run_call(call, |site| {
             if order == Order::AtOnce {
                 self.lanes.finish();
             }
@@ -157,8 +158,10 @@ pub struct Pending<T> {
 
 impl<T> Pending<T> {
     /// Waits until the collective is complete on this PE.
+    #[track_caller]
     pub fn wait(self) -> T {
-        let pe = self.comm.pe();
+        let (pe, site) = (self.comm.pe(), Site::here("wait"));
+        let _span = pe.call_span(Activity::Wait, site);
         pe.wait(Awaited::Collective(&*self.comm), || {
             pe.advance_tasks();
             self.result.lock().take()

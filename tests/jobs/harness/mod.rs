@@ -22,6 +22,9 @@ use std::time::{Duration, Instant};
 /// A name, and a `main` for PEs.
 pub type Program = (&'static str, fn() -> ExitCode);
 
+/// Where `scripts/test` installs them.
+pub const PYTHON_PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/python");
+
 /// How long anything in a light test may take before it counts as hung.
 const DEADLINE: Duration = Duration::from_secs(60);
 

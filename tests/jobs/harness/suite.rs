@@ -66,6 +66,7 @@ pub enum Need {
     Libfabric,
     Provider(&'static str),
     Command(&'static str),
+    PythonPackage(&'static str),
     /// With the right to make namespaces, which root in a container may not have.
     Root,
     GiBOfMemory(u64),
@@ -84,6 +85,9 @@ impl Need {
             }
             Self::Command(name) => {
                 (sandbox.try_shell(&format!("command -v {name}")).is_ok(), "PGAS_TEST_STRICT")
+            }
+            Self::PythonPackage(name) => {
+                (std::path::Path::new(super::PYTHON_PACKAGES).join(name).exists(), "PGAS_TEST_STRICT")
             }
             Self::Root => (*IS_ROOT && sandbox.is_isolated(), "RUN_EVERY_JOB_TEST"),
             Self::GiBOfMemory(gib) => {

@@ -9,7 +9,7 @@ pub use sender::Sender;
 use crate::batching::{Engine, Grid, serve_threads};
 use buffers::{Buffers, Items};
 use bytemuck::Pod;
-use pgas_runtime::support::{self, Call, Lanes};
+use pgas_runtime::support::{self, Call, Lanes, ProgramCode};
 use pgas_runtime::{Team, call};
 use std::fmt;
 
@@ -50,9 +50,18 @@ use std::fmt;
 pub fn aggregate<T: Pod, R>(
     team: &mut Team,
     route: Route,
-    handler: impl FnMut(Batch<'_, T>),
+    mut handler: impl FnMut(Batch<'_, T>),
     body: impl FnOnce(&mut Aggregator<'_, T>) -> R,
 ) -> R {
+    let program = ProgramCode::new(team, "sparse::aggregate");
+    let handler = |batch: Batch<'_, T>| {
+        let _span = program.handler(batch.source, batch.items.len(), size_of_val(batch.items));
+        handler(batch)
+    };
+    let body = |aggregator: &mut Aggregator<'_, T>| {
+        let _span = program.body();
+        body(aggregator)
+    };
     run(team, call!(<T> "sparse::aggregate::<{T}>({route})", route: Route::show), route, handler, body)
 }
 

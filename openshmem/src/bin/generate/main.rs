@@ -7,8 +7,7 @@ mod text;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
-const SHMEMX: &str = "/* The specification requires this header. It would declare extensions, and there are none. */\n\
-                      #include \"shmem.h\"\n";
+const SHMEMX: &str = include_str!("../../../api/shmemx.h");
 
 fn main() -> io::Result<()> {
     let [_, include, source]: [PathBuf; 3] =

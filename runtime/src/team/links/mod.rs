@@ -130,7 +130,7 @@ impl Links {
     ) -> Arrivals<'a> {
         assert!(self.are_of(team));
         // A round does not talk through the team's communicator, so it need not wait for pending collectives.
-        team.comm.run_call(call.at, |site| {
+        team.comm.run_call(call, |site| {
             self.0.start(team.comm.record(call.and(self.0.id), 0), site, item, [sends, receives], pack)
         })
     }

@@ -3,6 +3,7 @@
 
 use super::buffer::{Buffer, CAPACITY, PREVIOUS, ROUND, SHORT, STAGING, TAG, capacity_for};
 use super::{Link, Share, Shared, Stamp, State};
+use crate::observe::span::Span;
 use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::reclaim::Block;
@@ -128,9 +129,11 @@ impl<'a> Arrivals<'a> {
     /// Waits for each share in turn, and gives `unpack` its position and its bytes.
     pub fn finish(mut self, unpack: &mut dyn FnMut(usize, &[u8])) {
         let (shared, pe) = (self.shared, self.shared.pe());
+        let _span = pe.span(|| Span::Rest(self.stamp.site.at));
         for (position, share) in self.shares.iter().enumerate() {
             let link = &shared.links[share.link];
             let buffer = shared.receive(link, self.stamp);
+            pe.tell_arrival(link.pe, (shared.id, self.stamp.round));
             // Tags can be made to collide.
             if (buffer.header(pe)[CAPACITY].load(Relaxed) as usize) < capacity_for(self.item, share.count) {
                 pe.mismatch(shared.members.id, link.pe);

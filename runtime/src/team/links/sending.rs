@@ -47,6 +47,8 @@ impl Shared {
         // so the receiver and the network are done with them, and `state` is locked, so no other round has taken it.
         pack(unsafe { std::slice::from_raw_parts_mut(data.as_ptr(), data.len()) });
         slot.near.header(pe)[TAG].store(stamp.tag, Relaxed);
+        pe.tell_sent(link.pe, data.len());
+        pe.tell_departure(link.pe, (self.id, stamp.round), pe.departure_time());
         match link.segment {
             Some(_) => self.publish(link, stamp.site, slot.offset + 8 * ROUND, stamp.round),
             None => self.write(share.link, stamp, slot.near, slot.offset, item, share.count),
