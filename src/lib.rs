@@ -60,7 +60,7 @@ pub use pgas_runtime::{
     Arena, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Context, Counter, Dist, Error, Frozen,
     GlobalPtr, Handle, Iter, Layout, Lock, MemoryLimit, Notified, Outcome, Owned, Parts, Pending, Phase,
     Phases, Readable, Region, Request, Result, RwLock, Scope, Shared, Signal, Static, Stats, Strided,
-    Summable, Team, Window, nonblocking, run,
+    Summable, Team, Window, allow_races, nonblocking, run,
 };
 
 /// What most programs need: `use pgas::prelude::*;`.

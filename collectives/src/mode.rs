@@ -1,5 +1,6 @@
 //! The sync modes of the collectives on windows. `upc` exports and obeys them, and `tuning` counts their cost.
 
+use pgas_runtime::support::Awaits;
 use std::fmt;
 use std::ops::BitOr;
 
@@ -70,6 +71,13 @@ impl Mode {
     #[inline(always)]
     pub(crate) fn code(self) -> u64 {
         3 * self.entry as u64 + self.exit as u64
+    }
+
+    /// The IN half and the OUT half.
+    #[inline(always)]
+    pub(crate) fn halves(self) -> [Awaits; 2] {
+        [self.entry as usize, self.exit as usize]
+            .map(|half| [Awaits::Nobody, Awaits::Owner, Awaits::Everybody][half])
     }
 
     pub(crate) fn from_code(code: u64) -> Self {

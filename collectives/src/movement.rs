@@ -3,7 +3,7 @@
 use crate::algorithm::{Algorithm, Operation};
 use crate::messages::{Peers, all, block, flags, leaders, rooted};
 use crate::tuning::choose_among_leaders;
-use pgas_runtime::support::{Communicator, MAX_FLAG, Sink, Source, join};
+use pgas_runtime::support::{Communicator, Flow, MAX_FLAG, Sink, Source, join};
 
 /// What moves where.
 #[derive(Clone, Copy)]
@@ -33,6 +33,16 @@ impl Movement {
         match self {
             Self::Broadcast { root } | Self::Scatter { root } | Self::Gather { root } => Some(root),
             _ => None,
+        }
+    }
+
+    /// Whose data reaches whom.
+    #[inline(always)]
+    pub fn flow(self) -> Flow {
+        match self {
+            Self::Broadcast { root } | Self::Scatter { root } => Flow::From(root as u32),
+            Self::Gather { root } => Flow::To(root as u32),
+            _ => Flow::All,
         }
     }
 

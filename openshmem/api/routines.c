@@ -37,11 +37,14 @@ static inline uint64_t bits_of(const void *value, size_t size) {
 /* While a tool listens, each entry point first says where it was called from. Its arguments wait in memory meanwhile,
  * or the compiler would save registers for them on the usual path too. */
 bool pgas_shmem_wants_callers;
-__attribute__((cold)) void pgas_shmem_called_from(uint32_t name, void *address);
-#define ENTER(name, save, restore) \
-    if (__builtin_expect(pgas_shmem_wants_callers, 0)) { save pgas_shmem_called_from(name, __builtin_return_address(0)); restore }
+__attribute__((cold)) void pgas_shmem_called_from(R, void *address);
+#define ENTER(routine, save, restore) \
+    if (__builtin_expect(pgas_shmem_wants_callers, 0)) { save pgas_shmem_called_from(routine, __builtin_return_address(0)); restore }
 #define SAVE(argument) __typeof__(argument) volatile saved_##argument = argument;
 #define RESTORE(argument) argument = saved_##argument;
+
+const void *pgas_shmem_detector(void (*flush)(void));
+void pgas_shmem_allow_races(bool begins);
 
 void pgas_shmem_load(void);
 void pgas_shmem_unload(void);
@@ -142,6 +145,14 @@ void shmemx_region_begin(const char *name) {
 void shmemx_region_end(void) {
     if (pgas_shmem_wants_callers) pgas_shmem_end_region();
 }
+
+/* For the code in races/. */
+const void *pgas_shmem_check_races(void (*flush)(void));
+const void *pgas_shmem_check_races(void (*flush)(void)) { return pgas_shmem_detector(flush); }
+
+void shmemx_allow_races_begin(void), shmemx_allow_races_end(void);
+void shmemx_allow_races_begin(void) { pgas_shmem_allow_races(true); }
+void shmemx_allow_races_end(void) { pgas_shmem_allow_races(false); }
 
 /* Each routine is a weak alias of its profiling name, so that a profiler can replace it. */
 @DEFINITIONS@

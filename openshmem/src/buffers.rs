@@ -20,6 +20,11 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn dest(library: &Library, routine: Routine, start: *mut u8, len: usize) -> Self {
+        Self::writable(library, routine, start, len).used(library, true)
+    }
+
+    /// A `dest` that the collective may leave alone.
+    pub fn writable(library: &Library, routine: Routine, start: *mut u8, len: usize) -> Self {
         Self { start, len, offset: (len > 0).then(|| library.offset(routine, "dest", start, len)) }
     }
 
@@ -29,6 +34,15 @@ impl Buffer {
             len,
             offset: if len > 0 { library.readable(routine, start, len) } else { None },
         }
+        .used(library, false)
+    }
+
+    /// Tells the race detector that the collective reads it, or `writes` it.
+    #[inline(always)]
+    pub fn used(self, library: &Library, writes: bool) -> Self {
+        let start = self.start.addr();
+        library.races.iter().for_each(|races| races.use_buffer(start..start + self.len, writes));
+        self
     }
 
     /// # Safety

@@ -2,14 +2,14 @@
 
 use crate::buffers::{Buffer, are_apart, common_offsets, is_long};
 use crate::groups::Group;
-use crate::library::Library;
+use crate::library::{Library, library};
 use crate::routine::{Routine, name_of};
 use crate::transfers::Shape;
 use pgas::upc::{self, IN_MYSYNC, Mode, OUT_MYSYNC};
 use pgas::{Collectives, Team};
 use pgas_runtime::call;
 use pgas_runtime::raw::{Completion, Target};
-use pgas_runtime::support::{self, Call};
+use pgas_runtime::support::{self, Call, Flow};
 use std::ffi::c_int;
 
 impl Library {
@@ -31,6 +31,9 @@ fn synchronise(team: &mut Team) {
 extern "C" fn pgas_shmem_sync(routine: Routine, group: &Group, completes: bool) -> c_int {
     let called = routine.name;
     let call = call!(">{called}()", called: name_of).compared_as(const { Call::hash_text("shmem_sync") });
+    if completes && library(routine).races.is_some() {
+        library(routine).default.stream.quiet(routine, None);
+    }
     group.run(routine, call, |library, team| {
         if completes {
             // On the node, synchronising orders the stores.
@@ -53,14 +56,17 @@ unsafe extern "C" fn pgas_shmem_broadcast(
 ) -> c_int {
     let (called, len) = (routine.name, routine.bytes(count));
     let call = call!(">{called}(nelems = {count}, PE_root = {root})", called: name_of, count, root: u64::cast_signed);
-    group.run(routine, call, |library, team| {
+    group.run(routine, call.flowing(Flow::From(root as u32)), |library, team| {
         if root as usize >= team.size() {
             library.out_of_range(routine, "PE_root", root, team.size());
         }
-        let (root, dest) = (root as usize, Buffer::dest(library, routine, dest, len));
+        let (root, dest) = (root as usize, Buffer::writable(library, routine, dest, len));
         let source = (team.rank() == root).then(|| Buffer::source(library, routine, source, len));
         // On an active set, the root's `dest` stays as it is.
         let fills_root = !group.is_active_set;
+        if source.is_none_or(|source| fills_root && source.start != dest.start) {
+            dest.used(library, true);
+        }
         // SAFETY: the buffers are checked, and the program leaves them to the collective.
         unsafe {
             match (common_offsets(library, team, len, dest, source), source) {
@@ -217,6 +223,14 @@ unsafe extern "C" fn pgas_shmem_alltoalls(
         ];
         library.offset(routine, "dest", to, to_len);
         library.readable(routine, from, from_len);
+        for (first, stride, writes) in
+            [(dest.cast_const(), shape.dest_stride, true), (source, shape.source_stride, false)]
+        {
+            for n in (0..shape.count as isize).take_while(|_| library.races.is_some()) {
+                let start = first.wrapping_offset(n * stride * routine.size() as isize).cast_mut();
+                Buffer { start, len: routine.size(), offset: None }.used(library, writes);
+            }
+        }
         let mut packed = vec![0u8; routine.bytes(shape.count)];
         // SAFETY: both extents are checked, and a packed copy has all the elements.
         unsafe {

@@ -17,9 +17,9 @@ unsafe extern "C" fn pgas_shmem_create_context(
     into: *mut ContextHandle,
 ) -> c_int {
     let library = library(routine);
-    let members =
-        library.with_team(routine, team, |team| team.handle.clone()).filter(|_| options & !OPTIONS == 0);
-    let context = members.map(|members| Context { stream: Stream::with_context(&members), team });
+    let members = library.with_team(routine, team, |team| (team.handle.clone(), team.is_apart));
+    let context = (members.filter(|_| options & !OPTIONS == 0))
+        .map(|(members, is_apart)| Context { stream: Stream::with_context(&members, is_apart), team });
     let handle = context.map_or(ContextHandle::INVALID, |context| library.contexts.add(context));
     // SAFETY: the program's promise.
     unsafe { into.write(handle) };

@@ -8,6 +8,7 @@ use crate::mutex::lock;
 use crate::objects::{SetKey, TeamHandle};
 use crate::routine::{Routine, status};
 use pgas::Team;
+use pgas_runtime::raw::Races;
 use pgas_runtime::support::{self, Activity, Call, TeamSpan};
 use std::ffi::c_int;
 use std::sync::Mutex;
@@ -43,6 +44,7 @@ impl Group {
         let library = library(routine);
         let on = |team: &Mutex<Team>| {
             let mut team = lock(team);
+            let _checked = library.races.as_ref().map(|races| races.arrive(&team, call));
             let _span = name(&mut team, call);
             body(library, &mut team);
         };
@@ -51,9 +53,12 @@ impl Group {
             Some(key) if key == ([0, 1, library.teams.world.handle.size()], 0) => TeamHandle::WORLD,
             Some(key @ (triplet, name)) => {
                 let set = library.active_sets.team(key);
-                on(set.get_or_init(|| match library.job.team(call, triplet, name as u64) {
-                    Ok(team) => Mutex::new(team),
-                    Err(error) => library.fail(routine, format_args!("{error}")),
+                on(set.get_or_init(|| {
+                    let _internal = library.races.as_ref().map(Races::internally);
+                    match library.job.team(call, triplet, name as u64) {
+                        Ok(team) => Mutex::new(team),
+                        Err(error) => library.fail(routine, format_args!("{error}")),
+                    }
                 }));
                 return status(true);
             }

@@ -28,6 +28,7 @@ impl Library {
         };
         match outcome {
             Ok(block) => {
+                self.races.iter().for_each(|races| races.name_block(block.offset()..block.offset() + size));
                 let address = self.blocks.add(block);
                 if self.debug {
                     eprintln!("pgas: PE {}: {routine} gives {size} bytes at {address:p}", self.rank);

@@ -16,6 +16,7 @@ mod contexts;
 mod environment;
 mod groups;
 mod heap;
+mod hooks;
 mod library;
 mod life;
 mod locks;

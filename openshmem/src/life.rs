@@ -2,6 +2,7 @@
 
 use crate::environment::Environment;
 use crate::groups::name;
+use crate::hooks;
 use crate::library::{
     Library, begin_global_exit, die, end_if_exiting, exit_status, flush, for_query, for_restart, has_started,
     if_open, install, is_exiting_globally, ours, set_open,
@@ -46,7 +47,7 @@ extern "C" fn pgas_shmem_load() {
 
 fn start() -> Option<&'static Library> {
     // SAFETY: `pgas_shmem_load` has guarded forks, and the manual forbids other threads to write globals now.
-    let (job, mut world) = unsafe { Job::start(flush, exiting) }?;
+    let (job, mut world) = unsafe { Job::start(flush, exiting, hooks::FLUSH.get().copied()) }?;
     raw::called_from("shmem_init", 0);
     crate::profiling::start(&world);
     let environment = Environment::read(job.heap_cap()).unwrap_or_else(|mistake| job.end(1, &mistake));
@@ -55,8 +56,14 @@ fn start() -> Option<&'static Library> {
     if job.wants_callers() {
         report_callers();
     }
+    let races = job.races().inspect(|races| {
+        if hooks::has_threads() {
+            races.expect_threads();
+        }
+    });
     Some(install(Library {
         job,
+        races,
         rank: world.rank(),
         default: Context::of_all_threads(&world),
         contexts: Default::default(),

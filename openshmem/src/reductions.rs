@@ -11,6 +11,7 @@ use pgas::upc::{self, Func, IN_MYSYNC, OUT_MYSYNC, Operator};
 use pgas::{Collectives, Pod, Team, Window};
 use pgas_runtime::call;
 use pgas_runtime::raw::Windows;
+use pgas_runtime::support::Flow;
 use std::ffi::c_int;
 
 unsafe extern "C" {
@@ -163,17 +164,21 @@ unsafe extern "C" fn pgas_shmem_scan(
     inclusive: bool,
 ) -> c_int {
     let (called, len) = (routine.name, routine.bytes(count));
-    group.run(routine, call!(">{called}(nelems = {count})", called: name_of, count), |library, team| {
-        let (dest, source) =
-            (Buffer::dest(library, routine, dest, len), Buffer::source(library, routine, source, len));
-        // SAFETY: the program leaves the buffers to the collective.
-        let bytes = unsafe { dest.filled_from(source) };
-        with_elements!(routine, bytes, |elements, op| match inclusive {
-            true => team.inclusive_scan_slice(elements, op),
-            false => team.exclusive_scan_slice(elements, op),
-        });
-        if !inclusive && team.rank() == 0 {
-            bytes.fill(0);
-        }
-    })
+    group.run(
+        routine,
+        call!(">{called}(nelems = {count})", called: name_of, count).flowing(Flow::Upward),
+        |library, team| {
+            let (dest, source) =
+                (Buffer::dest(library, routine, dest, len), Buffer::source(library, routine, source, len));
+            // SAFETY: the program leaves the buffers to the collective.
+            let bytes = unsafe { dest.filled_from(source) };
+            with_elements!(routine, bytes, |elements, op| match inclusive {
+                true => team.inclusive_scan_slice(elements, op),
+                false => team.exclusive_scan_slice(elements, op),
+            });
+            if !inclusive && team.rank() == 0 {
+                bytes.fill(0);
+            }
+        },
+    )
 }

@@ -1,6 +1,6 @@
 //! What an entry point says of itself, and the status that it returns.
 
-use pgas_runtime::raw::{Completion, called_from};
+use pgas_runtime::raw::{Completion, Races, called_from};
 use std::ffi::c_int;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -69,8 +69,9 @@ pub fn report_callers() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pgas_shmem_called_from(name: u32, address: usize) {
-    called_from(name_of(name.into()), address);
+extern "C" fn pgas_shmem_called_from(routine: Routine, address: usize) {
+    called_from(routine.into(), address);
+    Races::enter_routine(routine.number as u8, routine.deferred);
 }
 
 /// What a routine returns: 0 for success.

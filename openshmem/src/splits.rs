@@ -52,7 +52,7 @@ impl Library {
     ///
     /// # Safety
     /// The wish's pointers are valid, except that its `config` may be null.
-    unsafe fn grant(&self, routine: Routine, wish: &Wish, team: Option<Team>) {
+    unsafe fn grant(&self, routine: Routine, parent: TeamHandle, wish: &Wish, team: Option<Team>) {
         let handle = team.map_or(TeamHandle::INVALID, |team| {
             let config = match wish.mask & NUM_CONTEXTS {
                 0 => Config::default(),
@@ -61,7 +61,11 @@ impl Library {
                     self.fail(routine, format_args!("the mask names a parameter, but the config is NULL"))
                 }),
             };
-            self.teams.add(team, config)
+            self.teams.add(
+                team,
+                config,
+                self.with_team(routine, parent, |parent| parent.is_apart) == Some(true),
+            )
         });
         // SAFETY: the caller's promise.
         unsafe { wish.team.write(handle) };
@@ -86,7 +90,7 @@ unsafe extern "C" fn pgas_shmem_split_strided(
     let outcome = library.with_team(routine, parent, split).flatten();
     let succeeded = outcome.is_some();
     // SAFETY: the program's promise.
-    unsafe { library.grant(routine, wish, outcome.flatten()) };
+    unsafe { library.grant(routine, parent, wish, outcome.flatten()) };
     status(succeeded)
 }
 
@@ -109,8 +113,8 @@ unsafe extern "C" fn pgas_shmem_split_2d(
     let succeeded = row.is_some();
     // SAFETY: the program's promise.
     unsafe {
-        library.grant(routine, row_wish, row);
-        library.grant(routine, column_wish, column);
+        library.grant(routine, parent, row_wish, row);
+        library.grant(routine, parent, column_wish, column);
     }
     status(succeeded)
 }

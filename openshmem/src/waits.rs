@@ -2,7 +2,9 @@
 
 use crate::library::{Library, library};
 use crate::routine::{Operation, Routine};
+use pgas_runtime::raw::Alike;
 use std::cell::Cell;
+use std::cmp::Ordering::{Equal, Greater, Less};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::Acquire};
 
@@ -60,7 +62,56 @@ fn check(
     move |word, value| outcomes[(routine.rank_of(word).cmp(&routine.rank_of(value)) as isize + 1) as usize]
 }
 
+/// Tells the race detector that a word has been seen to hold `found`. With a `comparison`, which is a `SHMEM_CMP_*` constant and
+/// a value, the program learns only how that came out.
+#[inline(always)]
+fn tell_seen(
+    library: &Library,
+    routine: Routine,
+    word: *const u8,
+    found: u64,
+    comparison: Option<(c_int, u64)>,
+) {
+    #[cold]
+    fn alike(routine: Routine, found: u64, (code, value): (c_int, u64)) -> Alike {
+        let lowest = routine.rank_of(0);
+        let (below, above, highest) = (value.wrapping_sub(1), value.wrapping_add(1), lowest.wrapping_sub(1));
+        // The codes are those of EQ and NE, GT and LE, and GE and LT.
+        let (first, last) = match (code, routine.rank_of(found).cmp(&routine.rank_of(value))) {
+            (1 | 2, Equal) => (value, value),
+            (1 | 2, _) => (above, below),
+            (3 | 6, Greater) => (above, highest),
+            (3 | 6, _) => (lowest, value),
+            (_, Less) => (lowest, below),
+            _ => (value, highest),
+        };
+        Alike { first, last }
+    }
+    if let Some(races) = &library.races {
+        let alike = comparison.map_or(Alike { first: found, last: found }, |its| alike(routine, found, its));
+        races.wait(word.addr()..word.addr() + routine.size(), found, alike);
+    }
+}
+
 impl Watch {
+    /// Tells the race detector that the words at these indices have been read, unless they are left out. One that has
+    /// changed since counts as seen with its new value.
+    ///
+    /// # Safety
+    /// The arrays are valid, and have been checked.
+    #[inline(always)]
+    unsafe fn tell_seen(&self, library: &Library, routine: Routine, indices: impl Iterator<Item = usize>) {
+        for index in indices.take_while(|_| library.races.is_some()) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                if self.status.is_null() || self.status.add(index).read() == 0 {
+                    let word = self.words.add(index * routine.size());
+                    tell_seen(library, routine, word, load(word, routine.size()), None);
+                }
+            }
+        }
+    }
+
     /// Checks the arguments. Gives, for an index, whether its word meets the condition, or `None` if it is left out.
     ///
     /// # Safety
@@ -112,6 +163,7 @@ extern "C" fn pgas_shmem_fetch_signal(routine: Routine, word: *const u8) -> u64 
     library.job.give_way(routine.into());
     // SAFETY: the word has been checked.
     let value = unsafe { load(word, 8) };
+    tell_seen(library, routine, word, value, None);
     // A loop that sees a word change is getting somewhere.
     thread_local!(static SEEN: Cell<(usize, u64)> = const { Cell::new((0, 0)) });
     if SEEN.replace((word.addr(), value)) != (word.addr(), value) {
@@ -128,7 +180,16 @@ extern "C" fn pgas_shmem_wait(routine: Routine, word: *const u8, comparison: c_i
     let read = || unsafe { load(word, routine.size()) };
     let _span = library.job.wait_span(routine.into());
     library.job.tell_awaited(word, routine.size());
-    library.job.wait(routine.into(), Some(word), || Some(read()).filter(|&bits| holds(bits, value)))
+    let found =
+        library.job.wait(routine.into(), Some(word), || Some(read()).filter(|&bits| holds(bits, value)));
+    tell_seen(
+        library,
+        routine,
+        word,
+        found,
+        (routine.operation != Operation::Load).then_some((comparison, value)),
+    );
+    found
 }
 
 #[unsafe(no_mangle)]
@@ -136,8 +197,13 @@ extern "C" fn pgas_shmem_test(routine: Routine, word: *const u8, comparison: c_i
     let library = library(routine);
     let holds = check(library, routine, word, 1, comparison);
     // SAFETY: the word has been checked.
-    settle(library, routine, (word, 1), || holds(unsafe { load(word, routine.size()) }, value).then_some(()))
-        .is_some()
+    let read = || unsafe { load(word, routine.size()) };
+    let look = || {
+        let found = read();
+        tell_seen(library, routine, word, found, Some((comparison, value)));
+        holds(found, value).then_some(())
+    };
+    settle(library, routine, (word, 1), look).is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -149,7 +215,10 @@ unsafe extern "C" fn pgas_shmem_all(routine: Routine, watch: &Watch) -> bool {
         next = (next..watch.count).find(|&index| probe(index) == Some(false)).unwrap_or(watch.count);
         (next == watch.count).then_some(())
     };
-    settle(library, routine, (watch.words, watch.count), look).is_some()
+    let found = settle(library, routine, (watch.words, watch.count), look).is_some();
+    // SAFETY: as above.
+    unsafe { watch.tell_seen(library, routine, 0..watch.count) };
+    found
 }
 
 #[unsafe(no_mangle)]
@@ -159,8 +228,10 @@ unsafe extern "C" fn pgas_shmem_any(routine: Routine, watch: &Watch) -> usize {
     let (probe, start) = (unsafe { watch.probe(library, routine) }, random_start(watch.count));
     let look = || (start..watch.count).chain(0..start).find(|&index| probe(index) == Some(true));
     let is_empty = (0..watch.count).all(|index| probe(index).is_none());
-    if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) }
-        .unwrap_or(usize::MAX)
+    let found = if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) };
+    // SAFETY: as above.
+    unsafe { watch.tell_seen(library, routine, found.map_or(0..watch.count, |index| index..index + 1)) };
+    found.unwrap_or(usize::MAX)
 }
 
 #[unsafe(no_mangle)]
@@ -175,5 +246,13 @@ unsafe extern "C" fn pgas_shmem_some(routine: Routine, watch: &Watch, indices: *
             .filter(|&n| n > 0)
     };
     let is_empty = (0..watch.count).all(|index| probe(index).is_none());
-    if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) }.unwrap_or(0)
+    let found = if is_empty { None } else { settle(library, routine, (watch.words, watch.count), look) };
+    // SAFETY: as above, and that many indices have been written.
+    unsafe {
+        match found {
+            Some(count) => watch.tell_seen(library, routine, (0..count).map(|slot| indices.add(slot).read())),
+            None => watch.tell_seen(library, routine, 0..watch.count),
+        }
+    }
+    found.unwrap_or(0)
 }

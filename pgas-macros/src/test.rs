@@ -34,9 +34,18 @@ fn placement(name: &Ident) -> Result<&'static str> {
     known.ok_or_else(|| Error::new_spanned(name, "expected `one_node`, `all_network` or `mixed`"))
 }
 
+/// The variable that asks for a check, which may be named with quotes or without.
+fn check(name: &Expr) -> Result<Expr> {
+    match quote!(#name).to_string().trim_matches('"') {
+        "races" => Ok(syn::parse_quote!(("PGAS_CHECK", "races"))),
+        _ => Err(Error::new_spanned(name, "expected `races`")),
+    }
+}
+
 pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let (mut counts, mut placements, mut timeout) = (vec![1, 2, 3], PLACEMENTS.to_vec(), 120);
     let (mut env, mut fails_with) = (Vec::<Expr>::new(), Vec::<Expr>::new());
+    let mut checks = Vec::new();
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
             Some("pes") => counts = list(&option)?.iter().map(count).collect::<Result<_>>()?,
@@ -44,11 +53,13 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> 
             Some("timeout") => timeout = count(&option.value()?.parse()?)? as u64,
             Some("env") => env = list(&option)?,
             Some("fails_with") => fails_with = list(&option)?,
-            _ => return Err(option.error("expected `pes`, `on`, `timeout`, `env` or `fails_with`")),
+            Some("check") => checks.extend(list(&option)?.iter().map(check).collect::<Result<Vec<_>>>()?),
+            _ => return Err(option.error("expected `pes`, `on`, `timeout`, `env`, `check` or `fails_with`")),
         }
         Ok(())
     });
     parser.parse2(arguments.clone())?;
+    env.extend(checks);
 
     let mut function = crate::entry::parse(item)?;
     if let Some(attribute) = function.attrs.iter().find(|attribute| attribute.path().is_ident("should_panic"))

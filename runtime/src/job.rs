@@ -123,7 +123,7 @@ fn hold_back(time: Duration) {
 }
 
 fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
-    let pe = become_pe()?;
+    let pe = become_pe(|settings| settings)?;
     let duties = take_up_duties(&pe)?;
     live(&pe, main);
     leave(&pe, duties)
@@ -168,7 +168,8 @@ pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<(
     Ok(())
 }
 
-pub(crate) fn become_pe() -> Result<Pe, Refusal> {
+/// `amend` has the last word on the settings.
+pub(crate) fn become_pe(amend: impl FnOnce(Settings) -> Settings) -> Result<Pe, Refusal> {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if STARTED.swap(true, Ordering::Relaxed) {
         let reason =
@@ -176,7 +177,7 @@ pub(crate) fn become_pe() -> Result<Pe, Refusal> {
         return Err(Error::launch(reason).into());
     }
     let launcher = Launcher::detect()?;
-    let settings = Settings::from_env();
+    let settings = Settings::from_env().map(amend);
     if let (Launcher::None, Some(pes @ 2..)) =
         (&launcher, settings.as_ref().ok().and_then(|settings| settings.pes))
     {
@@ -259,8 +260,10 @@ pub(crate) fn live<R: Outcome>(pe: &Pe, main: impl FnOnce(&mut Team) -> R) {
         Err(panic) if pe.boot.scheduler().is_some() => std::panic::resume_unwind(panic),
         Err(_) => pe.end_job(101, &format!("PE {} panicked", pe.rank)),
     }
+    pe.races().inspect(|races| races.pause());
     closing.close();
     profiler.inspect(|profiler| profiler.finish(pe));
+    pe.races().inspect(|races| races.conclude(pe));
 }
 
 /// Cuts a PE off from the others. Its memory stays mapped for as long as anything refers to it.

@@ -29,6 +29,7 @@ mod observe;
 mod os;
 mod profile;
 mod progress;
+mod races;
 #[doc(hidden)]
 pub mod raw;
 mod rma;
@@ -56,6 +57,7 @@ pub use diagnostics::counters::{Counter, Stats};
 pub use diagnostics::profiler::Region;
 pub use error::{Error, MemoryLimit, Result};
 pub use job::{Outcome, run};
+pub use races::allow_races;
 pub use team::context::Context;
 #[doc(hidden)]
 pub use team::history::Call;

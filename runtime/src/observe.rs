@@ -3,9 +3,11 @@
 //! The inlined path has no test for it. It is closed while anybody listens, so every operation then goes out of line.
 //! Any other event costs a load and a branch while nobody does.
 
+pub(crate) mod order;
 pub(crate) mod span;
 
 use crate::local::Local;
+use crate::memory::atomic::Atomic;
 use crate::site::{Origin, Site};
 use crate::sync::Mutex;
 use span::{Cause, Span};
@@ -29,6 +31,9 @@ pub(crate) struct Observed {
     pub writes: bool,
     pub pe: usize,
     pub range: Range<usize>,
+    pub atomic: Option<Atomic>,
+    /// The address of its local buffer, which is as long as the range.
+    pub buffer: Option<usize>,
 }
 
 /// Bytes that the library moves by other means than an operation: in a message, a flag or a buffer that a node shares.
@@ -91,6 +96,7 @@ pub(crate) enum Event<'a> {
         bytes: usize,
     },
     Operation(Observed),
+    Order(order::Order),
 }
 
 pub(crate) type Observer = Arc<dyn Fn(&Local, &Event<'_>) + Send + Sync>;

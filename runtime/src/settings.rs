@@ -30,6 +30,10 @@ pub struct Settings {
     pub(crate) profile: bool,
     pub(crate) trace: Option<PathBuf>,
     trace_size: Option<u64>,
+    pub(crate) races: bool,
+    pub(crate) check_limit: Option<usize>,
+    /// No variable sets it.
+    pub(crate) language: Language,
     pub(crate) test_strict: bool,
     pub(crate) forced: Forced,
     /// The `PGAS_*` variables that are set and mean nothing.
@@ -61,6 +65,15 @@ pub enum CopyPolicy {
     Static,
     /// The cores go to the PEs that have copied most of late.
     Speculative,
+}
+
+/// Whose rules of ordering the program goes by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Language {
+    #[default]
+    Rust,
+    /// OpenSHMEM's.
+    C,
 }
 
 impl FromStr for CopyPolicy {
@@ -188,6 +201,24 @@ pub const VARIABLES: &[Variable] = &[
         apply: |s, text| {
             text.parse().ok().filter(|size: &Bytes| size.0 >= 8 << 10).map(|size| s.trace_size = Some(size.0))
         },
+    },
+    Variable {
+        name: "PGAS_CHECK",
+        meaning: "with races, report data races and fail if there are any (default: none)",
+        takes: "races or none",
+        apply: |s, text| match text.trim_matches(['"', '\'']).to_ascii_lowercase().as_str() {
+            check @ ("races" | "none") => {
+                s.races = check == "races";
+                Some(())
+            }
+            _ => None,
+        },
+    },
+    Variable {
+        name: "PGAS_CHECK_LIMIT",
+        meaning: "how many ranges of memory the check for races keeps before it stops (default: 4000000)",
+        takes: "a whole number from 1 up",
+        apply: |s, text| count(text).map(|n| s.check_limit = Some(n)),
     },
     Variable {
         name: "PGAS_TEST_STRICT",

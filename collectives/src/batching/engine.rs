@@ -148,6 +148,7 @@ pub trait Engine<'a> {
             let sent = self.queues().channels.sent;
             let taken = self.queues().channels.taken;
             let add = |a: [u64; 3], b: [u64; 3]| [0, 1, 2].map(|n| a[n].wrapping_add(b[n]));
+            comm.contribute();
             let mut round = pin!(comm.agree_in(Sequence::ByNode, [sent, taken, marks], add));
             // Batches go on filling until the next round, but a long chain of items need not take a round a step.
             let [sent, taken, marks] = drain_until(self, last_generation, |_| poll_once(round.as_mut()));

@@ -8,7 +8,7 @@ use crate::arguments::{check_len, check_root};
 use crate::messages::{Peers, leaders, reductions};
 use crate::movement::Movement;
 use bytemuck::Pod;
-use pgas_runtime::support::{self, MAX_FLAG, Sink, Source};
+use pgas_runtime::support::{self, Flow, MAX_FLAG, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
 use serde::{Serialize, de::DeserializeOwned};
 use slices::move_now;
@@ -103,7 +103,8 @@ pub trait Collectives: sealed::Sealed {
         let parts =
             if check_root(team, root) { &parts[..check_len(team, "parts", parts.len(), 1)] } else { &[] };
         let parts: Vec<&[T]> = parts.iter().map(AsRef::as_ref).collect();
-        support::collective(team, call!(<T> "scatter_varying::<{T}>(root = {root})", root), |comm| {
+        let call = call!(<T> "scatter_varying::<{T}>(root = {root})", root).flowing(Flow::From(root as u32));
+        support::collective(team, call, |comm| {
             varying::move_parts(comm, Movement::Scatter { root }, &parts, 1).remove(0)
         })
     }
@@ -137,7 +138,8 @@ pub trait Collectives: sealed::Sealed {
     fn gather_varying<T: Pod>(&mut self, mine: &[T], root: usize) -> Option<Vec<Vec<T>>> {
         let team = self.team();
         let is_root = check_root(team, root);
-        support::collective(team, call!(<T> "gather_varying::<{T}>(root = {root})", root), |comm| {
+        let call = call!(<T> "gather_varying::<{T}>(root = {root})", root).flowing(Flow::To(root as u32));
+        support::collective(team, call, |comm| {
             let count = if is_root { comm.size() } else { 0 };
             let parts = varying::move_parts(comm, Movement::Gather { root }, &[mine], count);
             is_root.then_some(parts)
@@ -221,7 +223,7 @@ pub trait Collectives: sealed::Sealed {
         check_root(team, root);
         support::collective(
             team,
-            call!(<T> "reduce::<{T}>(len = {len}, root = {root})", len, root),
+            call!(<T> "reduce::<{T}>(len = {len}, root = {root})", len, root).flowing(Flow::To(root as u32)),
             |comm| {
                 comm.block_on(reductions::reduce(Peers::all(comm), root, values, &op));
             },
@@ -269,7 +271,8 @@ pub trait Collectives: sealed::Sealed {
     #[track_caller]
     fn inclusive_scan_slice<T: Pod>(&mut self, values: &mut [T], op: impl Fn(T, T) -> T) {
         let len = values.len();
-        support::collective(self.team(), call!(<T> "inclusive_scan::<{T}>(len = {len})", len), |comm| {
+        let call = call!(<T> "inclusive_scan::<{T}>(len = {len})", len).flowing(Flow::Upward);
+        support::collective(self.team(), call, |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
                 comm.block_on(leaders::scan_team(comm, values, &op));
             }
@@ -287,7 +290,8 @@ pub trait Collectives: sealed::Sealed {
     #[track_caller]
     fn exclusive_scan_slice<T: Pod>(&mut self, values: &mut [T], op: impl Fn(T, T) -> T) {
         let len = values.len();
-        support::collective(self.team(), call!(<T> "exclusive_scan::<{T}>(len = {len})", len), |comm| {
+        let call = call!(<T> "exclusive_scan::<{T}>(len = {len})", len).flowing(Flow::Upward);
+        support::collective(self.team(), call, |comm| {
             for values in values.chunks_mut(reductions::segment::<T>()) {
                 let before = comm.block_on(leaders::scan_team(comm, values, &op));
                 before.iter().for_each(|before| values.copy_from_slice(before));

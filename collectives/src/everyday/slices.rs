@@ -5,7 +5,7 @@ use crate::messages::{Peers, leaders, reductions};
 use crate::movement::Movement;
 use crate::tuning::{Algorithm, Operation, choose, choose_among_leaders};
 use bytemuck::Pod;
-use pgas_runtime::support::{self, Call, Communicator, Sequence, Sink, Source};
+use pgas_runtime::support::{self, Call, Communicator, Flow, Sequence, Sink, Source};
 use pgas_runtime::{Pending, Team, call};
 
 /// Runs a whole collective whose blocks have `len` bytes.
@@ -18,7 +18,7 @@ pub(super) fn move_now<const N: usize>(
     dst: Sink<'_>,
     src: Source<'_>,
 ) {
-    support::collective(team, call, |comm| run(comm, movement, len, dst, src));
+    support::collective(team, call.flowing(movement.flow()), |comm| run(comm, movement, len, dst, src));
 }
 
 #[inline(always)]
@@ -82,7 +82,8 @@ pub(super) fn start_broadcast<T: Pod + Send, R: Send + 'static>(
     let len = values.len();
     support::start(
         team,
-        call!(<T> "start_broadcast::<{T}>(len = {len}, root = {root})", len, root),
+        call!(<T> "start_broadcast::<{T}>(len = {len}, root = {root})", len, root)
+            .flowing(Flow::From(root as u32)),
         move |comm| async move {
             let bytes = Sink::new(&mut values);
             let algorithm = choose(&comm, Operation::Broadcast, bytes.len(), None);

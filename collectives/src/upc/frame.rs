@@ -5,7 +5,7 @@
 
 use super::{InSync, Mode, OutSync};
 use pgas_runtime::Team;
-use pgas_runtime::support::{self, Call, Communicator, Span};
+use pgas_runtime::support::{self, Call, Communicator, Flow, Span};
 
 /// A collective on two spans.
 pub(super) trait Work: Send + Sync + 'static {
@@ -17,6 +17,16 @@ pub(super) trait Work: Send + Sync + 'static {
         src: Span<'_>,
         mode: Mode,
     ) -> impl Future<Output = ()> + Send;
+
+    /// Whose data reaches whom.
+    fn flow(&self) -> Flow {
+        Flow::All
+    }
+
+    /// What it writes and reads of the member `rank`'s own.
+    fn buffers<'a>(&self, _rank: usize, dst: Span<'a>, src: Span<'a>) -> [Span<'a>; 2] {
+        [dst, src]
+    }
 }
 
 /// Makes members compare where their buffers are. The lengths are among the call's arguments.
@@ -33,11 +43,13 @@ pub(super) fn execute<const N: usize>(
     mode: Mode,
     work: impl Work,
 ) {
-    let call = compared(call, dst, src);
+    let flow = if mode.entry == InSync::All || mode.exit == OutSync::All { Flow::All } else { work.flow() };
+    let call = compared(call, dst, src).flowing(flow);
     if mode.exit == OutSync::No {
         return leave_pending(team, call, dst, src, mode, work);
     }
     support::collective(team, call, |comm| {
+        comm.tell_buffers(call, mode.halves(), || work.buffers(comm.rank(), dst, src));
         within_mode(comm, mode, || comm.block_on(work.run(comm, dst, src, mode)))
     });
 }
@@ -67,6 +79,7 @@ fn leave_pending<const N: usize>(
 ) {
     let (dst, src) = (dst.lease(), src.lease());
     let _ = support::defer(team, call, move |comm| {
+        comm.tell_buffers(call, mode.halves(), || work.buffers(comm.rank(), dst.span(), src.span()));
         if mode.entry != InSync::No {
             comm.drain();
         }

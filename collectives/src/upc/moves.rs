@@ -5,6 +5,7 @@ use super::{InSync, Mode, OutSync};
 use crate::messages::{Peers, block, part};
 use crate::movement::{self, Movement};
 use crate::tuning::{Algorithm, choose};
+use pgas_runtime::support::Flow;
 use pgas_runtime::support::{Communicator, Sink, Source, Span, spread};
 use std::iter::{empty, once};
 use std::ops::Range;
@@ -114,6 +115,18 @@ pub(super) async fn copy_from_leader(comm: &Communicator, leader: usize, span: S
 const LONG: usize = 1024;
 
 impl Work for Move {
+    fn flow(&self) -> Flow {
+        self.movement.flow()
+    }
+
+    fn buffers<'a>(&self, rank: usize, dst: Span<'a>, src: Span<'a>) -> [Span<'a>; 2] {
+        match self.flow() {
+            Flow::From(root) if root as usize != rank => [dst, src.at(0, 0)],
+            Flow::To(root) if root as usize != rank => [dst.at(0, 0), src],
+            _ => [dst, src],
+        }
+    }
+
     async fn run(&self, comm: &Communicator, dst: Span<'_>, src: Span<'_>, mode: Mode) {
         match (self.movement, choose(comm, self.movement.operation(), self.len, Some(mode))) {
             (_, Algorithm::Direct) => self.direct(comm, dst, src, mode).await,

@@ -156,6 +156,11 @@ pub(super) struct Reduce<T, O> {
 }
 
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for Reduce<T, O> {
+    fn buffers<'a>(&self, rank: usize, dst: Span<'a>, src: Span<'a>) -> [Span<'a>; 2] {
+        let share = self.run.share(self.run.indices.clone());
+        [if rank == self.target { dst } else { dst.at(0, 0) }, src.at(share.start, share.len())]
+    }
+
     async fn run(&self, comm: &Communicator, dst: Span<'_>, src: Span<'_>, _: Mode) {
         let (run, op, mut result) = (&self.run, |a, b| self.op.apply(a, b), None);
         // If the order is free, a member's whole share is one block.
@@ -198,6 +203,15 @@ pub(super) struct PrefixReduce<T, O> {
 }
 
 impl<T: Pod + Send + Sync, O: Operator<T>> Work for PrefixReduce<T, O> {
+    fn buffers<'a>(&self, _: usize, dst: Span<'a>, src: Span<'a>) -> [Span<'a>; 2] {
+        let (share, results) = (
+            self.run.share(self.run.indices.clone()),
+            self.dst_start..self.dst_start + self.run.indices.len(),
+        );
+        let results = self.run.owner.map_or(0..0, |owner| support::share(dst.layout(), owner, results));
+        [dst.at(results.start, results.len()), src.at(share.start, share.len())]
+    }
+
     async fn run(&self, comm: &Communicator, dst: Span<'_>, src: Span<'_>, _: Mode) {
         let (run, op) = (&self.run, |a, b| self.op.apply(a, b));
         let everyone = run.ranks_holding(&run.indices);

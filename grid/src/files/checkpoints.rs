@@ -136,7 +136,8 @@ impl Checkpoints {
     /// It is `None` if there is no checkpoint at all, and an error if there are only damaged ones.
     #[track_caller]
     pub fn newest(&mut self, team: &mut Team) -> Result<Option<Checkpoint>> {
-        let _span = announce(team, call!("Checkpoints::newest(directory)"), (&self.directory, self.request_size));
+        let _span =
+            announce(team, call!("Checkpoints::newest(directory)"), (&self.directory, self.request_size));
         let found = on_first(team, || numbers(&self.directory).map_err(cause));
         let mut skipped = Vec::new();
         self.damaged.clear();

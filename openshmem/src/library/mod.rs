@@ -10,7 +10,7 @@ pub use state::{
 
 use crate::objects::{ActiveSets, Blocks, Context, Contexts, Teams};
 use crate::routine::Routine;
-use pgas_runtime::raw::{Job, Stream};
+use pgas_runtime::raw::{Job, Races, Stream};
 use std::ffi::c_int;
 use std::fmt::Arguments;
 
@@ -23,6 +23,8 @@ pub struct Library {
     pub teams: Teams,
     pub active_sets: ActiveSets,
     pub blocks: Blocks,
+    /// The race detector, if the job is checked.
+    pub races: Option<Races>,
     /// Whether `SHMEM_DEBUG` is set.
     pub debug: bool,
 }

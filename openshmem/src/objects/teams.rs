@@ -32,6 +32,8 @@ pub struct Entry {
     pub team: Mutex<Team>,
     pub handle: Handle,
     pub config: Config,
+    /// Whether it is `SHMEM_TEAM_SHARED` or was split from that, which gives its atomics a domain of their own.
+    pub is_apart: bool,
 }
 
 pub struct Teams {
@@ -42,8 +44,8 @@ pub struct Teams {
 }
 
 impl Entry {
-    fn new(team: Team, config: Config) -> Self {
-        Self { handle: team.handle(), team: Mutex::new(team), config }
+    fn new(team: Team, config: Config, is_apart: bool) -> Self {
+        Self { handle: team.handle(), team: Mutex::new(team), config, is_apart }
     }
 
     /// The rank in `other` of the member `pe`, if there is one and it is there.
@@ -56,7 +58,8 @@ impl Entry {
 
 impl Teams {
     pub fn new(world: Team, shared: Team) -> Self {
-        let [world, shared] = [world, shared].map(|team| Entry::new(team, Config::default()));
+        let [world, shared] = [(world, false), (shared, true)]
+            .map(|(team, is_apart)| Entry::new(team, Config::default(), is_apart));
         Self { world, shared, others: Mutex::default(), next: (TeamHandle::SHARED.0 + 1).into() }
     }
 
@@ -65,9 +68,9 @@ impl Teams {
         lock(&self.others).clear();
     }
 
-    pub fn add(&self, team: Team, config: Config) -> TeamHandle {
+    pub fn add(&self, team: Team, config: Config, is_apart: bool) -> TeamHandle {
         let handle = TeamHandle(self.next.fetch_add(1, Relaxed));
-        lock(&self.others).insert(handle, Arc::new(Entry::new(team, config)));
+        lock(&self.others).insert(handle, Arc::new(Entry::new(team, config, is_apart)));
         handle
     }
 

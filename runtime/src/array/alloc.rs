@@ -6,6 +6,7 @@ use crate::array::{Array, Dist, Layout, Parts, Shared};
 use crate::call;
 use crate::error::Result;
 use crate::hash::keyed_hash;
+use crate::observe::order::{Allocated, Order};
 use crate::site::Site;
 use crate::team::Team;
 use crate::team::communicator::Communicator;
@@ -98,7 +99,23 @@ impl Team {
     #[track_caller]
     fn adopt<T: Pod>(&mut self, array: Array) -> Shared<T> {
         self.arrays += 1;
-        Shared::new(Array { number: self.arrays, ..array }, Location::caller())
+        let (array, at) = (Array { number: self.arrays, ..array }, Location::caller());
+        array.tell_name(|| format!("the array allocated at {}:{}", at.file(), at.line()));
+        Shared::new(array, at)
+    }
+}
+
+impl Array {
+    /// Tells whoever listens what to call it.
+    pub(super) fn tell_name(&self, name: impl FnOnce() -> String) {
+        self.pe().tell_order(|| {
+            let (layout, rank, start) = (&self.layout, self.members.rank, self.block.extent.range.start);
+            let (len, block) = (layout.part_len(rank), layout.block());
+            let index = |offset| if offset < len { layout.global_index(rank, offset) } else { 0 };
+            let indices = [index(0), block, index(block).saturating_sub(index(0))];
+            let bytes = start..start + len * self.element;
+            Order::Allocated(Allocated { bytes, name: name(), element: self.element, indices })
+        });
     }
 }
 

@@ -1,8 +1,9 @@
 //! Changing the phases of arrays, with one checked barrier.
 #![allow(unsafe_code)]
 
-use super::phase::{Change, NAMES, Phase};
+use super::phase::{Change, Kind, NAMES, Phase};
 use crate::hash::fold;
+use crate::observe::order::Order;
 use crate::progress::Awaited;
 use crate::team::Team;
 use crate::team::history::{ARGUMENTS, Call};
@@ -128,6 +129,8 @@ impl Team {
         self.sealed_collective(if count > ARGUMENTS { call.and(order) } else { call }, seal, |comm, site| {
             changes.for_each(&mut |change| {
                 change.begin(site.at);
+                let (start, is_frozen) = (change.array.block.extent.range.start, change.kind == Kind::Frozen);
+                comm.pe().tell_order(move || Order::Entered { start, is_frozen });
                 let unshared = || (Arc::strong_count(change.array) == 1).then_some(());
                 if unshared().is_none() {
                     comm.pe().wait(Awaited::Call(site), unshared);

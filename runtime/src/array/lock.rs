@@ -3,6 +3,7 @@
 use super::{Dist, Shared};
 use crate::call;
 use crate::error::Result;
+use crate::observe::order::Order;
 use crate::progress::Awaited;
 use crate::rma::lock::QueueLock;
 use crate::site::Site;
@@ -80,12 +81,19 @@ impl Lock {
         assert!(!self.is_held_by_this_thread(), "this thread holds the lock already");
         let (queue, ticket) = (self.queue("lock"), self.tickets.fetch_add(1, Ordering::Relaxed));
         let _span = queue.span();
+        let internal = queue.rma.amend(|now| now.are_internal = true);
         // Pairs with the Release in `pass_turn`.
         queue.rma.wait(Awaited::Call(queue.site), || {
             (self.serving.load(Ordering::Acquire) == ticket).then_some(())
         });
         queue.lock().expect(INTACT);
+        drop(internal);
+        self.begin_holding();
+    }
+
+    fn begin_holding(&self) {
         *self.holder.lock() = Some(std::thread::current().id());
+        self.words.array.pe().tell_order(|| Order::Locked(self.words.array.id, false));
     }
 
     /// Takes the lock if nobody holds it or waits for it, and says whether it did.
@@ -98,9 +106,11 @@ impl Lock {
             queue.rma.note_test(Some((queue.site, Instant::now())));
             return false;
         }
+        let internal = queue.rma.amend(|now| now.are_internal = true);
         let taken = queue.try_lock().expect(INTACT);
+        drop(internal);
         if taken {
-            *self.holder.lock() = Some(std::thread::current().id());
+            self.begin_holding();
         } else {
             self.pass_turn();
         }
@@ -116,6 +126,8 @@ impl Lock {
         *self.holder.lock() = None;
         let queue = self.queue("unlock");
         let _span = queue.span();
+        queue.rma.tell_order(|| Order::Unlocking(self.words.array.id, false));
+        let _internal = queue.rma.amend(|now| now.are_internal = true);
         queue.rma.quiet(queue.site, None);
         queue.unlock().expect(INTACT);
         self.pass_turn();

@@ -5,8 +5,10 @@ use super::words::{atomic, compare_swap, for_each_update};
 use super::{Array, At, AtomicInteger, AtomicNumber, AtomicValue, Atomics, Readable, Strided, Window};
 use crate::memory::atomic::{Atomic, Op};
 use crate::memory::racy::{Sink, Source};
+use crate::observe::order::{Amendment, Order};
 use crate::rma::InFlight;
 use crate::site::Site;
+use crate::team::Runtime;
 use crate::transport::Operation;
 use bytemuck::Pod;
 use std::cell::{Cell, OnceCell};
@@ -43,8 +45,8 @@ use std::sync::atomic::{Ordering, fence};
 #[track_caller]
 pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
     let site = Site::here("nonblocking");
-    let result = InFlight::run(site, None, |in_flight| {
-        let scope = Scope { in_flight, has_put: Cell::new(false) };
+    let (result, latest) = InFlight::run(site, None, |in_flight| {
+        let scope = Scope { in_flight, has_put: Cell::new(false), latest: Cell::new(None) };
         let result = body(&scope);
         in_flight
             .context
@@ -52,10 +54,11 @@ pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
             .filter(|_| scope.has_put.get())
             .into_iter()
             .for_each(|context| context.quiet(None));
-        result
+        (result, scope.latest.get())
     });
     // As in `quiet`, and fetched values acquire.
     fence(Ordering::SeqCst);
+    latest.inspect(|(pe, _)| pe.tell_order(|| Order::Finished(None)));
     result
 }
 
@@ -65,13 +68,18 @@ pub fn nonblocking<'env, R>(body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
 pub struct Scope<'s, 'env> {
     in_flight: &'s InFlight<'env>,
     has_put: Cell<bool>,
+    latest: Cell<Option<Numbered<'env>>>,
 }
+
+/// If anybody listens, a request's PE and its number in its scope.
+type Numbered<'env> = (&'env Runtime, u32);
 
 /// An operation that has been started in [`nonblocking`], which has an example. It may be ignored.
 pub struct Request<'s, 'env, R: ?Sized> {
     in_flight: &'s InFlight<'env>,
     tickets: Range<u64>,
     put: Option<Put>,
+    numbered: Option<Numbered<'env>>,
     /// The buffer that is being filled.
     result: NonNull<R>,
     borrow: PhantomData<&'env mut R>,
@@ -81,6 +89,20 @@ pub struct Request<'s, 'env, R: ?Sized> {
 type Put = (Option<usize>, OnceCell<Range<u64>>);
 
 impl<'s, 'env> Scope<'s, 'env> {
+    /// Has observers take what follows for a new request, until the result is dropped.
+    #[inline(always)]
+    #[track_caller]
+    fn number(&self, array: &'env Array, call: &'static str) -> Option<Box<Amendment>> {
+        let (site, scope) = (Site::here(call), self.in_flight.site);
+        array.pe().amend(move |now| {
+            let number = self.latest.get().map_or(0, |(_, latest)| latest.wrapping_add(1));
+            self.latest.set(Some((array.pe(), number)));
+            // A library's scope has its caller's line, which says more than the line of the library's own request.
+            let at = if site.at.file() == scope.at.file() { site.at } else { scope.at };
+            (now.request, now.site) = (Some(number), Some(Site { at, ..site }));
+        })
+    }
+
     /// Has `start` fill `buffer`, which holds only `Pod` values, through a sink.
     fn fill<R: ?Sized>(
         &self,
@@ -90,7 +112,14 @@ impl<'s, 'env> Scope<'s, 'env> {
         let (len, result) = (size_of_val(buffer), NonNull::from(buffer));
         // SAFETY: the buffer is borrowed for `'env`, and the request makes no reference to it before the sink's last use.
         let tickets = start(unsafe { Sink::from_raw(result.as_ptr().cast(), len) });
-        Request { in_flight: self.in_flight, tickets, put: None, result, borrow: PhantomData }
+        Request {
+            in_flight: self.in_flight,
+            tickets,
+            put: None,
+            numbered: self.latest.get(),
+            result,
+            borrow: PhantomData,
+        }
     }
 
     /// Starts reading one element.
@@ -102,6 +131,7 @@ impl<'s, 'env> Scope<'s, 'env> {
         into: &'env mut T,
     ) -> Request<'s, 'env, T> {
         let (array, (pe, offset, _)): (&'env Array, _) = (view.view().array, view.view().find(at));
+        let _request = self.number(array, "get");
         self.fill(into, |sink| array.start(self.in_flight, pe, offset, Operation::Read(sink)))
     }
 
@@ -128,6 +158,7 @@ impl<'s, 'env> Scope<'s, 'env> {
     ) -> Request<'s, 'env, [T]> {
         let array: &'env Array = view.view().array;
         let start = array.check_strided(at.position(), shape, into.len());
+        let _request = self.number(array, "get");
         self.fill(into, |sink| array.start_strided(self.in_flight, start, shape, Operation::Read(sink)))
     }
 
@@ -153,11 +184,19 @@ impl<'s, 'env> Scope<'s, 'env> {
     ) -> Request<'s, 'env, ()> {
         let array: &'env Array = window.0.array;
         let start = array.check_strided(at.position(), shape, values.len());
+        let _request = self.number(array, "put");
         let tickets =
             array.start_strided(self.in_flight, start, shape, Operation::Write(Source::new(values)));
         self.has_put.set(true);
         let put = Some((array.sole_target(start, shape), OnceCell::new()));
-        Request { in_flight: self.in_flight, tickets, put, result: NonNull::dangling(), borrow: PhantomData }
+        Request {
+            in_flight: self.in_flight,
+            tickets,
+            put,
+            numbered: self.latest.get(),
+            result: NonNull::dangling(),
+            borrow: PhantomData,
+        }
     }
 
     #[track_caller]
@@ -169,6 +208,7 @@ impl<'s, 'env> Scope<'s, 'env> {
         old: &'env mut T,
     ) -> Request<'s, 'env, T> {
         let (array, (pe, offset, _)): (&'env Array, _) = (view.0.array, view.0.find(at));
+        let _request = self.number(array, "an atomic");
         self.fill(old, |sink| array.start(self.in_flight, pe, offset, Operation::Atomic(atomic, Some(sink))))
     }
 
@@ -235,18 +275,27 @@ impl<'env, R: ?Sized> Request<'_, 'env, R> {
         self.in_flight.finish(self.tickets.clone());
         self.put.iter().zip(self.in_flight.context.get()).for_each(|(put, context)| context.quiet(put.0));
         fence(Ordering::SeqCst);
+        self.tell_finished();
         // SAFETY: the buffer was borrowed for `'env`, and the operation has let go of it. A put's `()` needs no memory.
         unsafe { self.result.as_mut() }
     }
 
     /// Makes progress, and says whether [`wait`](Self::wait) has nothing left to wait for.
     pub fn is_complete(&self) -> bool {
-        self.in_flight.is_finished(self.tickets.clone(), |context| {
+        let is_complete = self.in_flight.is_finished(self.tickets.clone(), |context| {
             let arrived = |(target, tickets): &Put| {
                 context.is_complete(tickets.get_or_init(|| context.settle(*target)).clone(), *target)
             };
             self.put.as_ref().is_none_or(arrived)
-        })
+        });
+        if is_complete {
+            self.tell_finished();
+        }
+        is_complete
+    }
+
+    fn tell_finished(&self) {
+        self.numbered.inspect(|&(pe, number)| pe.tell_order(|| Order::Finished(Some(number))));
     }
 }
 

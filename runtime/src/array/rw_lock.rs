@@ -11,6 +11,7 @@ use crate::call;
 use crate::error::Result;
 use crate::memory::atomic::Op;
 use crate::message::OpenSpan;
+use crate::observe::order::{Amendment, Order};
 use crate::profile::Activity;
 use crate::site::Site;
 use crate::team::Team;
@@ -75,16 +76,28 @@ impl RwLock {
         (Atomics(View::new(array, true)), state, WRITER * (array.members.rank as u64 + 1))
     }
 
+    /// Until the result is dropped, observers do not see the lock's workings.
+    fn internally(&self) -> Option<Box<Amendment>> {
+        self.words.array.pe().amend(|now| now.are_internal = true)
+    }
+
+    fn tell(&self, order: fn(u64, bool) -> Order, is_shared: bool) {
+        self.words.array.pe().tell_order(|| order(self.words.array.id, is_shared));
+    }
+
     /// Waits until the calling thread alone holds the lock. Otherwise as [`Lock::lock`].
     #[track_caller]
     pub fn lock(&self) {
         let _span = self.span("lock");
         let (words, state, writer) = self.parts();
+        let internal = self.internally();
         self.queue.lock();
         words.swap((self.words.array.members.rank, WOKEN), 0);
         if words.fetch_add(state, writer) != 0 {
             words.wait_as("lock", WOKEN, |woken| woken != 0);
         }
+        drop(internal);
+        self.tell(Order::Locked, false);
     }
 
     /// Ends a [`lock`](Self::lock), as [`Lock::unlock`] does.
@@ -93,6 +106,8 @@ impl RwLock {
         let _span = self.span("unlock");
         assert!(self.queue.is_held_by_this_thread(), "this thread does not hold the lock");
         let (words, state, writer) = self.parts();
+        self.tell(Order::Unlocking, false);
+        let _internal = self.internally();
         words.quiet();
         words.fetch_sub(state, writer);
         self.queue.unlock();
@@ -105,6 +120,7 @@ impl RwLock {
     pub fn lock_shared(&self) {
         let _span = self.span("lock_shared");
         let ((words, state, _), mut seen) = (self.parts(), 0);
+        let internal = self.internally();
         while let Err(found) = words.compare_exchange(state, seen, seen + 1) {
             if found >= WRITER {
                 self.queue.lock();
@@ -115,6 +131,8 @@ impl RwLock {
             seen = found;
         }
         self.shares.fetch_add(1, Relaxed);
+        drop(internal);
+        self.tell(Order::Locked, true);
     }
 
     /// Completes the calling thread's operations, and gives up one of this PE's shares.
@@ -126,6 +144,8 @@ impl RwLock {
         let held = self.shares.fetch_update(Relaxed, Relaxed, |shares| shares.checked_sub(1));
         assert!(held.is_ok(), "this PE holds no share of the lock");
         let (words, state, _) = self.parts();
+        self.tell(Order::Unlocking, true);
+        let _internal = self.internally();
         words.quiet();
         let before = words.fetch_sub(state, 1);
         if before > WRITER && before % WRITER == 1 {

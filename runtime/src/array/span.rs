@@ -3,10 +3,12 @@
 use super::{Array, Layout, Window};
 use crate::memory::Place;
 use crate::memory::racy::{Sink, Source};
+use crate::observe::order::{Awaits, Order, Part};
 use crate::rma::InFlight;
 use crate::site::Site;
 use crate::team::Handle;
 use crate::team::communicator::Communicator;
+use crate::team::history::Call;
 use crate::transport::Operation;
 use bytemuck::Pod;
 use std::ops::Range;
@@ -203,6 +205,28 @@ impl Communicator {
         let home = self.pe().all_contexts(site).next().filter(|_| self.nodes().count() > 1);
         InFlight::run(site, home, |in_flight| body(&Transfers { comm: self, in_flight }));
         home.into_iter().for_each(|home| home.quiet(None));
+    }
+
+    /// Tells observers that the current collective, `call`, writes this member's bytes of the first span and reads those of
+    /// the second, under the two halves of a sync mode.
+    #[inline(always)]
+    pub fn tell_buffers<'a, const N: usize>(
+        &self,
+        call: Call<N>,
+        mode: [Awaits; 2],
+        spans: impl FnOnce() -> [Span<'a>; 2],
+    ) {
+        let (at, flow) = (call.at, call.flow);
+        self.tell_current(move |part| {
+            let offsets = |span: Span<'_>| span.array.block.extent.range.start.saturating_add(span.start);
+            let buffers = spans().map(|span| offsets(span)..offsets(span).saturating_add(span.len));
+            Order::Using {
+                site: Site { call: "a collective", at },
+                part: Part { flow, ..part },
+                buffers,
+                mode,
+            }
+        });
     }
 
     /// Completes the operations that any thread of this PE has issued, as a sync mode may demand.

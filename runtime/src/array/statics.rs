@@ -150,6 +150,7 @@ impl<T: Pod, const DIMS: usize, const ATOMIC: bool> Allocate for Static<T, DIMS,
                 part[offset] = initial(pes, coordinates);
             }
         }
+        array.array.tell_name(|| self.name.to_owned());
         self.index.store(index, Relaxed);
         Ok(array.array)
     }

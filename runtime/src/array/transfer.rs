@@ -152,7 +152,8 @@ impl Array {
         let nearby = |writes| move |place| self.pe().nearby(place, len * self.element, writes);
         // One copy of the CPU's handles overlap itself. Several pieces might not.
         let same = std::ptr::eq(self, source);
-        if !same || here.is_some() && there.is_some() {
+        // The race detector must see both sides, and so needs two transfers.
+        if (!same || here.is_some() && there.is_some()) && !self.pe().settings.races {
             if let Some(sink) = bytes(self, here).and_then(nearby(true)) {
                 return source.transfer_checked(site, from, len, Operation::Read(sink));
             }

@@ -5,6 +5,7 @@ use super::index::Position;
 use super::{Array, At, Layout};
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{self, Sink, Source};
+use crate::observe::order::Order;
 use crate::rma::inline::Bases;
 use crate::site::Site;
 use crate::transport::Operation;
@@ -20,7 +21,8 @@ pub struct View<'a, T> {
     /// The array's offset in every segment.
     start: usize,
     pub(super) layout: Layout,
-    has_network: bool,
+    /// Whether a quiet or a fence takes more than an instruction.
+    syncs_far: bool,
     pub(super) array: &'a Arc<Array>,
     element: PhantomData<fn() -> T>,
 }
@@ -44,7 +46,7 @@ impl<'a, T: Pod> View<'a, T> {
             writes: if atomic { array.members.tables.atomics() } else { array.members.tables.puts() },
             start: array.block.extent.range.start,
             layout: array.layout,
-            has_network: array.pe().net.is_some(),
+            syncs_far: array.pe().net.is_some() || array.pe().settings.races,
             array,
             element: PhantomData,
         }
@@ -157,15 +159,19 @@ impl<'a, T: Pod> View<'a, T> {
         #[cold]
         #[inline(never)]
         fn far(array: &Array, site: Site, ordering: Ordering, only: Option<usize>) {
+            let (pe, only) = (array.pe(), only.map(|pe| array.members.world.get(pe)));
             match ordering {
-                Ordering::SeqCst => array.pe().quiet(site, only.map(|pe| array.members.world.get(pe))),
-                _ => array.pe().fence(site),
+                Ordering::SeqCst => pe.quiet(site, only),
+                _ => pe.fence(site),
             }
+            pe.tell_order(
+                move || if ordering == Ordering::SeqCst { Order::Quiet(only) } else { Order::Fence },
+            );
         }
         if let Some(pe) = only.filter(|&pe| pe >= self.layout.pes()) {
             self.array.out_of_range(Position::InPart(pe, 0), 0);
         }
-        if self.has_network {
+        if self.syncs_far {
             far(self.array, Site::here(call), ordering, only);
         }
         // Pairs with the acquiring read of whatever is written next.

@@ -1,10 +1,11 @@
 //! Waiting for words of this PE's own part.
 
 use super::index::Position;
-use super::words::{atomic, from_bits};
+use super::words::{atomic, from_bits, to_bits};
 use super::{AtomicValue, Atomics};
 use crate::memory::atomic::Op;
 use crate::observe::Event;
+use crate::observe::order::{Order, Reading};
 use crate::observe::span::Cause;
 use crate::profile::Activity;
 use crate::progress::Awaited;
@@ -89,6 +90,26 @@ impl<T: AtomicValue> Atomics<'_, T> {
         self.0.array.pe().test(Site::here(call), ready)
     }
 
+    /// Tells observers that the word at `offset` has been seen to hold `value`.
+    #[inline(always)]
+    fn tell_seen(&self, offset: usize, value: T) {
+        let array = self.0.array;
+        array.pe().tell_order(move || {
+            let word = array.place(array.members.rank, offset);
+            Order::Read(Reading::of(Site::here("a wait"), word, size_of::<T>(), to_bits(value)))
+        });
+    }
+
+    /// As `tell_seen`, for those of the `words` that a call has `found`, or for all if it has found none. A word may have
+    /// changed since, which only shows more of its writer's operations to be complete.
+    #[inline(always)]
+    fn tell_found(&self, words: &[(usize, impl Fn() -> T)], found: &[usize]) {
+        if self.0.array.pe().observers.any() {
+            let all = words.iter().map(|word| word.0).filter(|_| found.is_empty());
+            all.chain(found.iter().copied()).for_each(|offset| self.tell_seen(offset, self.watch(offset)()));
+        }
+    }
+
     /// Waits until a word meets `condition`, and gives the value that did.
     #[inline]
     #[track_caller]
@@ -106,7 +127,9 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(T) -> bool,
     ) -> T {
         let read = self.watch(offset);
-        self.wait(call, [offset; 2], || Some(read()).filter(|&value| condition(value)))
+        let value = self.wait(call, [offset; 2], || Some(read()).filter(|&value| condition(value)));
+        self.tell_seen(offset, value);
+        value
     }
 
     /// Waits until each of the words has met `condition`, not necessarily at the same time.
@@ -118,7 +141,10 @@ impl<T: AtomicValue> Atomics<'_, T> {
     ) {
         let mut words = self.watch_all(offsets);
         self.wait("wait_until_all", extent(&words), || {
-            words.retain(|(offset, read)| !condition(*offset, read()));
+            words.retain(|&(offset, ref read)| {
+                let value = read();
+                condition(offset, value).then(|| self.tell_seen(offset, value)).is_none()
+            });
             words.is_empty().then_some(())
         });
     }
@@ -131,10 +157,12 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_any", extent(&words), || {
+        let found = self.wait("wait_until_any", extent(&words), || {
             let found = meeting(&words, &mut condition).next();
             (found.is_some() || words.is_empty()).then_some(found)
-        })
+        });
+        self.tell_found(&words, found.as_slice());
+        found
     }
 
     /// Waits until one of the words meets `condition`, and gives all such offsets. Empty if there are no words.
@@ -145,17 +173,21 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> Vec<usize> {
         let words = self.watch_all(offsets);
-        self.wait("wait_until_some", extent(&words), || {
+        let found = self.wait("wait_until_some", extent(&words), || {
             Some(meeting(&words, &mut condition).collect::<Vec<_>>())
                 .filter(|found| !found.is_empty() || words.is_empty())
-        })
+        });
+        self.tell_found(&words, &found);
+        found
     }
 
     /// A word's value, if it meets `condition` now.
     #[track_caller]
     pub fn test(&self, offset: usize, condition: impl FnOnce(T) -> bool) -> Option<T> {
         let read = self.watch(offset);
-        self.test_as("test", [offset; 2], || Some(read()).filter(|&value| condition(value)))
+        self.test_as("test", [offset; 2], || {
+            Some(read()).inspect(|&value| self.tell_seen(offset, value)).filter(|&value| condition(value))
+        })
     }
 
     /// Whether all of the words meet `condition` now.
@@ -166,10 +198,11 @@ impl<T: AtomicValue> Atomics<'_, T> {
         mut condition: impl FnMut(usize, T) -> bool,
     ) -> bool {
         let words = self.watch_all(offsets);
-        self.test_as("test_all", extent(&words), || {
+        let found = self.test_as("test_all", extent(&words), || {
             words.iter().all(|(offset, read)| condition(*offset, read())).then_some(())
-        })
-        .is_some()
+        });
+        self.tell_found(&words, &[]);
+        found.is_some()
     }
 
     /// The first offset whose word meets `condition` now.
@@ -180,7 +213,9 @@ impl<T: AtomicValue> Atomics<'_, T> {
         condition: impl FnMut(usize, T) -> bool,
     ) -> Option<usize> {
         let words = self.watch_all(offsets);
-        self.test_as("test_any", extent(&words), || meeting(&words, condition).next())
+        let found = self.test_as("test_any", extent(&words), || meeting(&words, condition).next());
+        self.tell_found(&words, found.as_slice());
+        found
     }
 
     /// All offsets whose words meet `condition` now.
@@ -192,7 +227,9 @@ impl<T: AtomicValue> Atomics<'_, T> {
     ) -> Vec<usize> {
         let words = self.watch_all(offsets);
         let some = || Some(meeting(&words, condition).collect::<Vec<_>>()).filter(|found| !found.is_empty());
-        self.test_as("test_some", extent(&words), some).unwrap_or_default()
+        let found = self.test_as("test_some", extent(&words), some).unwrap_or_default();
+        self.tell_found(&words, &found);
+        found
     }
 }
 

@@ -10,6 +10,7 @@ use crate::profile::Activity;
 use crate::site::Site;
 use crate::transport::Operation;
 use bytemuck::Pod;
+use std::sync::atomic::{Ordering, fence};
 
 /// A view of an array through which every member puts and gets any element. Threads may share it.
 ///
@@ -163,12 +164,13 @@ impl<T: Pod> Window<'_, T> {
         let (start, (word, atomic)) = (array.check(at.position(), values.len()), signal.aim(signals, word));
         let pe = array.pe();
         let _span = pe.call_span(Activity::Signal, site);
+        let _signalling = pe.amend(move |now| now.signal = Some(word));
         match array.contiguous(start, values.len()).map(|(pe, offset)| array.place(pe, offset)) {
             _ if values.is_empty() => pe.signal(site, word, atomic),
             Some(place) if place.pe == word.pe => pe.put_signal(site, place, data, word, atomic),
             _ => {
                 array.transfer_checked(site, start, values.len(), Operation::Write(data));
-                self.quiet();
+                self.complete_data(site);
                 pe.signal(site, word, atomic);
             }
         }
@@ -188,11 +190,19 @@ impl<T: Pod> Window<'_, T> {
         let (array, site) = (self.0.array, Site::here("put_strided_signal"));
         let (word, atomic) = signal.aim(signals, word);
         let _span = array.pe().call_span(Activity::Signal, site);
+        let _signalling = array.pe().amend(move |now| now.signal = Some(word));
         let start = array.transfer_strided(site, at.position(), shape, Operation::Write(Source::new(values)));
         if array.sole_target(start, shape) != Some(word.pe) {
-            self.quiet();
+            self.complete_data(site);
         }
         array.pe().signal_after_writes(site, word, atomic);
+    }
+
+    /// A quiet that the program cannot count on, since a signal promises only its own data.
+    fn complete_data(&self, site: Site) {
+        self.0.array.pe().quiet(site, None);
+        // Pairs with the acquiring read of the signal.
+        fence(Ordering::SeqCst);
     }
 
     ordering_methods!();

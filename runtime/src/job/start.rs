@@ -77,6 +77,7 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
             settings.nodes.unwrap_or(1),
             settings.forced,
             settings.profile,
+            settings.races,
             settings.trace.is_some(),
         )),
         addresses: Segments::address_space(),
@@ -126,8 +127,8 @@ fn compare_cards(statements: &[(usize, Vec<u8>)], rank: usize) -> Result<Vec<Car
         )
     } else if let Some(pe) = odd_one(|card| card.settings) {
         format!(
-            "settings mismatch: PGAS_NODES, PGAS_NET_FORCE, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. With Open MPI, pass a \
-             variable to every host with `-x NAME`."
+            "settings mismatch: PGAS_CHECK, PGAS_NODES, PGAS_NET_FORCE, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. \
+             With Open MPI, pass a variable to every host with `-x NAME`."
         )
     } else {
         return Ok(cards.into_iter().flatten().collect());

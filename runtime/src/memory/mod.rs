@@ -41,6 +41,8 @@ pub(crate) mod map {
     pub const IDS: usize = 128;
     /// Non-zero when a block that the PE has dropped may have become free.
     pub const FREED: usize = 256;
+    /// On PE 0: two cache lines of the race detector's.
+    pub const RACES: usize = 768;
     /// The doorbells of the PE's endpoints, other than the home one.
     pub const ENDPOINT_DOORBELLS: usize = 1 << 10;
     /// What the PE has copied of late.

@@ -48,6 +48,8 @@ pub(crate) enum Handler {
     Release,
     /// The records and clocks of a profile.
     Profile,
+    /// The logs of the race detector.
+    Races,
     /// The questions and answers of the mismatch report, and those of the stall report.
     Compare,
     Difference,

@@ -2,6 +2,7 @@
 
 use super::Messenger;
 use crate::hash::hash_of;
+use crate::observe::order::{Amendment, Circumstances, Order};
 use crate::observe::span::{self, Span};
 use crate::observe::{Event, Transfer};
 use crate::os::clock;
@@ -29,6 +30,25 @@ impl Messenger {
         if self.observers.any() {
             self.observers.tell(self, &event());
         }
+    }
+
+    /// As `tell`, for an event that orders operations.
+    #[inline(always)]
+    pub fn tell_order(&self, order: impl FnOnce() -> Order) {
+        #[cold]
+        #[inline(never)]
+        fn tell(pe: &Messenger, order: impl FnOnce() -> Order) {
+            pe.observers.tell(pe, &Event::Order(order()));
+        }
+        if self.observers.any() {
+            tell(self, order);
+        }
+    }
+
+    /// If anybody listens, changes what the calling thread's operations are part of, until the result is dropped.
+    #[inline(always)]
+    pub fn amend(&self, change: impl FnOnce(&mut Circumstances)) -> Option<Box<Amendment>> {
+        self.observers.any().then(|| Circumstances::amend(change))
     }
 
     #[inline(always)]

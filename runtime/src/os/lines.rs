@@ -69,7 +69,10 @@ pub(crate) fn resolve(names: &mut [String]) {
 
 fn run_addr2line(object: &str, offsets: impl Iterator<Item = u64>) -> Option<String> {
     let mut command = Command::new("addr2line");
-    command.args(["-a", "-i", "-e", object]).args(offsets.map(|offset| format!("{offset:#x}")));
+    output_of(command.args(["-a", "-i", "-e", object]).args(offsets.map(|offset| format!("{offset:#x}"))))
+}
+
+pub(super) fn output_of(command: &mut Command) -> Option<String> {
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let mut output = Vec::new();
     child.stdout.take()?.read_to_end(&mut output).ok()?;

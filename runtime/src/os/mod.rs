@@ -15,4 +15,5 @@ pub(crate) mod process;
 pub(crate) mod signals;
 pub(crate) mod sleep;
 pub(crate) mod stdio;
+pub(crate) mod symbols;
 pub(crate) mod thread;

@@ -13,6 +13,7 @@ use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Makes `command`'s process inherit `socket`, run on `cpus` if there are any, and die with the calling thread.
@@ -61,6 +62,19 @@ pub(crate) fn on_exit(hook: extern "C" fn(c_int, *mut c_void)) {
     }
     // SAFETY: glibc only stores the two pointers.
     unsafe { on_exit(hook, std::ptr::null_mut()) };
+}
+
+/// Makes the process exit with `STATUS` where it would have with 0. Its other exit handlers still run.
+pub(crate) fn fail_at_exit<const STATUS: u8>() {
+    static FAILING: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn exiting<const STATUS: u8>(status: c_int, _: *mut c_void) {
+        if status == 0 && FAILING.load(Relaxed) == std::process::id() {
+            // SAFETY: glibc lets a handler call it again, and goes on with the remaining handlers.
+            unsafe { libc::exit(STATUS.into()) }
+        }
+    }
+    FAILING.store(std::process::id(), Relaxed);
+    on_exit(exiting::<STATUS>);
 }
 
 /// Writes `report` as the process's last words, and waits briefly for the launcher to read all output, since some

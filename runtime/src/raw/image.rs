@@ -10,6 +10,8 @@ pub(super) struct Image {
     pub variables: Vec<Range<usize>>,
     /// What cannot be written once the program runs.
     pub constants: Vec<Range<usize>>,
+    /// How far above those of its symbol table its addresses are.
+    pub bias: usize,
 }
 
 impl Image {
@@ -37,7 +39,7 @@ impl Image {
         // The loader relocates the start of a writable segment, and then makes it read-only.
         let sealed =
             headers.iter().find(|header| header.p_type == libc::PT_GNU_RELRO).map_or(0..0, addresses);
-        let mut image = Self::default();
+        let mut image = Self { bias, ..Self::default() };
         for header in headers.iter().filter(|header| header.p_type == libc::PT_LOAD) {
             let Range { start, end } = addresses(header);
             let first_variable = match header.p_flags & libc::PF_W {

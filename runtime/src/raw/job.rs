@@ -12,6 +12,8 @@ use crate::observe::span::Cause;
 use crate::os::process;
 use crate::profile::Activity;
 use crate::progress::Awaited;
+use crate::races::{self, Races};
+use crate::settings::Language;
 use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::Team;
@@ -38,12 +40,22 @@ impl Job {
     /// `exiting` is called with the status if the process exits, and must end the job, or see that it is finished and
     /// then call [`retire`](Self::retire).
     ///
+    /// A program that was built to be checked for races gives `plain_accesses`, which has the calling thread tell of those.
+    ///
     /// # Safety
     /// No other thread writes a global variable of the executable meanwhile, and [`guard_forks`](super::guard_forks) has
     /// been called.
-    pub unsafe fn start(flush: fn(), exiting: extern "C" fn(c_int, *mut c_void)) -> Option<(Self, Team)> {
+    pub unsafe fn start(
+        flush: fn(),
+        exiting: extern "C" fn(c_int, *mut c_void),
+        plain_accesses: Option<extern "C" fn()>,
+    ) -> Option<(Self, Team)> {
         let start = || -> Result<_, Refusal> {
-            let pe = become_pe()?;
+            let pe = become_pe(|mut settings| {
+                (settings.races, settings.language) =
+                    (settings.races || plain_accesses.is_some(), Language::C);
+                settings
+            })?;
             let mut world = Team::world(&pe);
             // SAFETY: the caller's promise. In a statically linked program the runtime's statics are global variables
             // too, so its threads start afterwards.
@@ -51,6 +63,7 @@ impl Job {
             let space = space.unwrap_or_else(|error| {
                 pe.end_job(1, &format!("no place for the global variables: {error}"))
             });
+            pe.races().inspect(|races| space.show(races, plain_accesses));
             let duties = Mutex::new(Some(take_up_duties(&pe)?));
             crate::team::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
@@ -62,8 +75,10 @@ impl Job {
         start().map_err(explain).ok()
     }
 
-    /// Checks that the members of every team have made the same last calls on it. A barrier of the world must follow.
+    /// Checks that the members of every team have made the same last calls on it. A barrier of the world must follow, and
+    /// then [`finish`](Self::finish).
     pub fn check_teams(&self) {
+        self.pe.races().inspect(|races| races.pause());
         self.pe.check_last_tags(Site::here(Site::COLLECTIVE));
     }
 
@@ -73,6 +88,7 @@ impl Job {
         let duties =
             self.duties.lock().take().ok_or_else(|| Error::launch("the job has finished already"))?;
         self.profiler.iter().for_each(|profiler| profiler.finish(&self.pe));
+        self.pe.races().inspect(|races| races.conclude(&self.pe));
         lay_down(&self.pe, duties)?;
         self.exit.dismiss();
         if self.pe.boot.is_foreign() {
@@ -93,6 +109,7 @@ impl Job {
         self.pe.boot.rejoin()?;
         *self.duties.lock() = Some(take_up_duties(&self.pe)?);
         self.profiler.iter().for_each(|profiler| profiler.resume());
+        self.pe.races().inspect(|races| races.resume());
         self.exit.watch()
     }
 
@@ -103,7 +120,16 @@ impl Job {
 
     /// Ends the whole job with `status`, after every PE has flushed its output. `report` may be empty. Not collective.
     pub fn end(&self, status: u8, report: &str) -> ! {
+        let races = self.pe.races().inspect(|races| races.take_plain_accesses());
+        if status == 0 && races.is_some_and(|races| races.settle(&self.pe)) {
+            self.exit.end(races::STATUS, "races were found");
+        }
         self.exit.end(status, report)
+    }
+
+    /// The race detector, if the job is checked.
+    pub fn races(&self) -> Option<Races> {
+        self.pe.races().cloned().map(Races)
     }
 
     /// The symmetric addresses.

@@ -13,6 +13,8 @@ mod space;
 mod stream;
 
 pub use crate::memory::blocks::Blocks;
+pub use crate::observe::order::{Alike, Amendment};
+pub use crate::races::Races;
 pub use crate::rma::lock::{Overwritten, QueueLock};
 pub use crate::site::called_from;
 pub use globals::guard_forks;

@@ -6,6 +6,7 @@ use crate::array::{Array, Dist, Layout, Shared, Window};
 use crate::error::Result;
 use crate::memory::segments::REGION;
 use crate::memory::{Place, map};
+use crate::races::{self, Detector, Program};
 use crate::team::Runtime;
 use crate::team::Team;
 use crate::team::reclaim::{Block, Extent, TRAILER};
@@ -112,6 +113,25 @@ impl Space {
     /// Where this process can load and store the byte at `offset` of the world's PE `pe`, if that is on this node.
     pub fn pointer(&self, offset: usize, pe: usize) -> Option<*mut u8> {
         self.pe.nearby(Place { pe, offset }, 0, false).map(|bytes| bytes.as_ptr())
+    }
+
+    /// Tells the race detector where symmetric memory is, and what hands it the program's plain accesses.
+    pub(super) fn show(&self, detector: &Detector, flush: Option<extern "C" fn()>) {
+        let (pe, bias) = (&self.pe, Image::of_executable().bias);
+        let globals = || std::iter::once(&self.globals).chain(&self.more_globals);
+        let own = |&Region { start, len, offset }: &Region| races::Region {
+            addresses: start..start + len,
+            pe: pe.rank,
+            offset,
+        };
+        let segment = |other| {
+            let start = self.pointer(0, other)?.addr();
+            Some(races::Region { addresses: start..start + pe.segments.len(), pe: other, offset: 0 })
+        };
+        let regions = globals().map(own).chain((0..pe.size()).filter_map(segment)).collect();
+        let variables = globals()
+            .map(|region| (region.offset..region.offset + region.len, region.start.wrapping_sub(bias)));
+        detector.follow(Program::new(regions, flush), variables.collect());
     }
 
     /// The windows.

@@ -5,6 +5,7 @@ use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
+use crate::observe::order::Order;
 use crate::profile::Activity;
 use crate::rma::inline::{Bases, Tables};
 use crate::rma::lock::QueueLock;
@@ -27,7 +28,8 @@ pub struct Stream {
     members: Arc<Members>,
     tables: Tables,
     size: usize,
-    has_network: bool,
+    /// Whether a quiet or a fence takes more than an instruction.
+    syncs_far: bool,
     /// `None` stands for the contexts of all threads.
     context: Option<Context>,
 }
@@ -95,14 +97,17 @@ impl Stream {
             members: team.0.clone(),
             tables: team.0.tables.clone(),
             size: team.size(),
-            has_network: team.0.pe.net.is_some(),
+            syncs_far: team.0.pe.net.is_some() || team.0.pe.settings.races,
             context: None,
         }
     }
 
-    /// All threads use one new context.
-    pub fn with_context(team: &Handle) -> Self {
-        Self { context: Some(team.context()), ..Self::of_all_threads(team) }
+    /// All threads use one new context. If it `is_apart`, the program may not count on its atomics to exclude those of
+    /// streams that are not.
+    pub fn with_context(team: &Handle, is_apart: bool) -> Self {
+        let mut context = team.context();
+        context.number += u32::from(is_apart);
+        Self { context: Some(context), ..Self::of_all_threads(team) }
     }
 
     /// The number of members.
@@ -236,10 +241,20 @@ impl Stream {
                 return word.0.apply_at(address);
             }
             let mut old = 0u64;
-            self.fetch_into(call, at, word, (&raw mut old).cast(), Completion::Blocking);
+            self.fetch_far(call, at, word, &mut old);
             // Pairs with the fence in the `quiet` before the write that was read.
             fence(Ordering::Acquire);
             old
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn fetch_far(&self, call: impl Into<&'static str>, at: Target, word: Word, old: &mut u64) {
+        let (pe, call) = (&self.members.pe, call.into());
+        // SAFETY: the caller's promise.
+        unsafe { self.fetch_into(call, at, word, (&raw mut *old).cast(), Completion::Blocking) };
+        if pe.observers.any() {
+            self.on_context(|| pe.tell_fetched(Site::here(call), self.place(at), word.0.kind.size(), *old));
         }
     }
 
@@ -272,9 +287,9 @@ impl Stream {
         // SAFETY: the caller's promise.
         let (pe, place, data) =
             (&self.members.pe, self.place(at), unsafe { source(data.cast(), data.len()) });
-        self.on_context(|| {
-            pe.put_signal(Site::here(call), place, data, Place { offset: word, ..place }, signal.0)
-        });
+        let word = Place { offset: word, ..place };
+        let _signalling = pe.amend(move |now| now.signal = Some(word));
+        self.on_context(|| pe.put_signal(Site::here(call), place, data, word, signal.0));
     }
 
     /// Sends what the network holds back in the hope of combining it, because somebody is waiting for it.
@@ -285,7 +300,7 @@ impl Stream {
     /// Completes the operations toward the member `only`, or toward all, and this PE's own stores.
     #[inline(always)]
     pub fn quiet(&self, call: impl Into<&'static str>, only: Option<usize>) {
-        if self.has_network {
+        if self.syncs_far {
             self.complete(call, only);
         }
         // Pairs with the acquiring read of whatever is written next.
@@ -295,7 +310,7 @@ impl Stream {
     /// Orders earlier operations before later writes to the same member.
     #[inline(always)]
     pub fn fence(&self, call: impl Into<&'static str>) {
-        if self.has_network {
+        if self.syncs_far {
             self.order(call);
         }
         // As in `quiet`.
@@ -304,9 +319,20 @@ impl Stream {
 
     #[inline(never)]
     fn complete(&self, call: impl Into<&'static str>, only: Option<usize>) {
-        let (pe, site) = (&self.members.pe, Site::here(call.into()));
-        let _span = pe.call_span(Activity::Transfer, site);
         let only = only.map(|rank| self.members.world.get(rank));
+        self.drain(Site::here(call.into()), only);
+        self.tell(Order::Quiet(only));
+    }
+
+    fn tell(&self, order: Order) {
+        if self.members.pe.observers.any() {
+            self.on_context(|| self.members.pe.tell_order(|| order));
+        }
+    }
+
+    fn drain(&self, site: Site, only: Option<usize>) {
+        let pe = &self.members.pe;
+        let _span = pe.call_span(Activity::Transfer, site);
         match &self.context {
             Some(context) => context.run(|| pe.quiet(site, only)),
             None => pe.all_contexts(site).for_each(|contexts| contexts.quiet(only)),
@@ -318,9 +344,10 @@ impl Stream {
         let (pe, site) = (&self.members.pe, Site::here(call.into()));
         // One endpoint knows nothing of another's operations, so with several only completion orders them.
         match pe.all_contexts(site).nth(1).is_some() || self.context.is_some() {
-            true => self.complete(site.call, None),
+            true => self.drain(site, None),
             false => pe.all_contexts(site).for_each(|contexts| _ = contexts.fence(false)),
         }
+        self.tell(Order::Fence);
     }
 
     /// The lock in the 8 bytes at `offset` of every member, which are symmetric and aligned. The locks of an array have

@@ -21,6 +21,7 @@ use crate::memory::atomic::{Atomic, Kind};
 use crate::memory::blocks::Blocks;
 use crate::memory::racy::{Sink, Source};
 use crate::message::Handler;
+use crate::observe::order::{Order, Reading};
 use crate::observe::{Action, Event, Observed, Observer};
 use crate::profile::Activity;
 use crate::progress::{Awaited, Progress};
@@ -79,7 +80,13 @@ impl Rma {
                 Operation::Accumulate(..) => Action::Accumulate,
             };
             let (writes, range) = (operation.writes(), at.offset..at.offset + operation.len());
-            Event::Operation(Observed { site, action, writes, pe: at.pe, range })
+            let (atomic, buffer) = match operation {
+                Operation::Write(source) | Operation::Accumulate(_, source) => (None, Some(source)),
+                Operation::Read(sink) => (None, Some(sink.source())),
+                Operation::Atomic(atomic, old) => (Some(atomic), old.map(|old| old.source())),
+            };
+            let buffer = buffer.map(|buffer| buffer.as_ptr().addr());
+            Event::Operation(Observed { site, action, writes, pe: at.pe, range, atomic, buffer })
         });
     }
 
@@ -167,7 +174,16 @@ impl Rma {
         self.run(site, at, Operation::Atomic(atomic, Some(Sink::of(&mut old).slice(0..atomic.kind.size()))));
         // Pairs with the fence in the `quiet` before the write that was read.
         fence(Ordering::Acquire);
+        self.tell_fetched(site, at, atomic.kind.size(), old);
         old
+    }
+
+    /// Tells whoever listens that an atomic has found `value` in a word.
+    #[inline(always)]
+    pub fn tell_fetched(&self, site: Site, word: Place, size: usize, value: u64) {
+        self.tell_order(move || {
+            Order::Read(Reading { is_atomic: true, ..Reading::of(site, word, size, value) })
+        });
     }
 
     /// Completes the operations of all threads, on this node too.
@@ -175,6 +191,7 @@ impl Rma {
         if !self.finished.load(Ordering::Relaxed) {
             self.drain(site);
         }
+        self.tell_order(|| Order::QuietAllThreads);
         // Pairs with the acquiring read of whatever is written next.
         fence(Ordering::SeqCst);
     }

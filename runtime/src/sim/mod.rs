@@ -45,6 +45,8 @@ pub struct Sim {
     pub hardware: Hardware,
     /// Whether a waiting PE sleeps until it is woken or its sleep times out, rather than spinning on the node's memory.
     pub sleeps: bool,
+    /// Whether it is checked as by `PGAS_CHECK=races`. A job that has races fails at its end, with their reports.
+    pub checks_races: bool,
 }
 
 /// What an adapter does beyond writes and reads.
@@ -146,6 +148,7 @@ impl Sim {
                 _ => Hardware::Unordered,
             },
             sleeps: false,
+            checks_races: false,
         }
     }
 
@@ -199,14 +202,9 @@ impl Sim {
             }
             mappings[&host].for_neighbour(files, me)
         };
-        let pe = start(Origin {
-            boot,
-            settings: Settings::default(),
-            host,
-            max_segment: 4 << 30,
-            map: &map,
-            connect: &connect,
-        });
+        let mut settings = Settings::default();
+        settings.races = self.checks_races;
+        let pe = start(Origin { boot, settings, host, max_segment: 4 << 30, map: &map, connect: &connect });
         let pe = pe.unwrap_or_else(|refusal| panic!("PE {rank} did not start: {}", refusal.error));
 
         cpu.enter();

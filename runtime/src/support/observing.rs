@@ -56,7 +56,7 @@ impl ProgramCode {
     pub fn handler(&self, source: usize, items: usize, bytes: usize) -> OpenSpan<'_> {
         let (pe, world) = (&self.0.0.pe, &self.0.0.world);
         let span = pe.call_span(Activity::Handler, self.1);
-        pe.tell(|| Event::Handled { pe: world[source] as usize, calls: items, bytes });
+        pe.tell(|| Event::Handled { pe: world.get(source), calls: items, bytes });
         span
     }
 }

@@ -4,6 +4,7 @@ pub use crate::future::{join, poll_once, until};
 pub use crate::memory::private::zeroed_vec;
 pub use crate::message::channels::MAX_BODY;
 pub use crate::message::rendezvous::MAX_EAGER;
+pub use crate::observe::order::{Awaits, Flow};
 pub use crate::team::agreement::{Doubling, Sequence};
 pub use crate::team::communicator::{Communicator, MAX_FLAG};
 pub use crate::team::history::Call;

@@ -6,6 +6,7 @@ use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::Source;
 use crate::message::channels::LABELS;
 use crate::message::rendezvous::Transferring;
+use crate::observe::order::Order;
 use crate::site::Site;
 use crate::transport::Operation;
 
@@ -18,15 +19,18 @@ impl Communicator {
     #[inline]
     pub fn try_send_any(&self, to: usize, label: u8, body: Source<'_>) -> Option<()> {
         assert!(label < LABELS);
+        self.tell_current(Order::Sending);
         self.outcome(to, self.pe().try_send_on(self.envelope(to, label), body))
     }
 
     /// Gives `take` the sender, label and body of this collective's next any-source message that has one of `labels`, a
     /// bit for each, if one has come. `take` may not use the communicator.
     pub fn try_take_any<R>(&self, labels: u32, take: impl FnOnce(usize, u8, Source<'_>) -> R) -> Option<R> {
-        let taken = self.pe().try_take(self.envelope(self.rank(), 0), labels, |its, body| {
-            take(self.members.rank_of(its.pe).unwrap_or_else(|| self.unexpected(its.pe)), its.channel, body)
+        let (from, taken) = self.pe().try_take(self.envelope(self.rank(), 0), labels, |its, body| {
+            let sender = self.members.rank_of(its.pe).unwrap_or_else(|| self.unexpected(its.pe));
+            (its.pe, take(sender, its.channel, body))
         })?;
+        self.tell_current(move |part| Order::Received(part, from));
         self.outcome(self.rank(), true).map(|()| taken)
     }
 

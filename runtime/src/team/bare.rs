@@ -19,6 +19,7 @@ impl Team {
         let call = call!("reserve({bytes}, {align})", bytes, align);
         let (extent, _) = self.guarded_collective(call, (), |comm, site| {
             comm.pe().drain(site);
+            comm.tell_drained();
             comm.reserve(site, &request)
         })?;
         Ok(Block { pe: self.comm.members.pe.clone(), extent })

@@ -5,6 +5,7 @@ use super::communicator::Communicator;
 use super::pending::Order;
 use super::{Pending, Team};
 use crate::call;
+use crate::observe;
 use crate::site::Site;
 use std::panic::Location;
 
@@ -15,6 +16,7 @@ impl Communicator {
         let pe = self.pe();
         pe.announce_retired(site);
         pe.drain(site);
+        self.tell_drained();
         self.synchronise_now();
         pe.collect_retired();
     }
@@ -43,6 +45,7 @@ impl Team {
         let site = Site::here("notify");
         let mine = id.map_or(NO_ID, |id| [id.into(), self.comm.pe().rank as u64]);
         self.comm.pe().drain(site);
+        self.comm.pe().tell_order(|| observe::order::Order::QuietAllThreads);
         Notified(self.defer(call!("notify(..)"), Order::After, move |comm| async move {
             // The first id, and one that differs from it.
             let merge = |[a, odd]: [Id; 2], [b, other_odd]: [Id; 2]| match () {

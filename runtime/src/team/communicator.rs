@@ -319,8 +319,8 @@ impl Communicator {
         if tag != Some(self.flag_tag.load(Relaxed)) {
             self.unexpected(member.pe);
         }
-        if size_of::<T>() > 0 && self.pe().observers.any() && member != self.rank() {
-            self.pe().tell_read(self.world_rank(member), size_of::<T>());
+        if size_of::<T>() > 0 && self.pe().observers.any() && index != self.index {
+            self.pe().tell_read(member.pe, size_of::<T>());
         }
         Some(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..size_of::<T>()]))
     }

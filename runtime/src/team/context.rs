@@ -2,6 +2,7 @@
 
 use super::Runtime;
 use crate::message::ContextLease;
+use crate::observe::order::{Order, new_context_number};
 use crate::site::Site;
 use std::fmt;
 use std::sync::Arc;
@@ -39,11 +40,13 @@ pub struct Context {
     pe: Arc<Runtime>,
     /// Only if the job spans nodes.
     lease: Option<ContextLease>,
+    /// What observers know it by.
+    pub(crate) number: u32,
 }
 
 impl Context {
     pub(crate) fn new(pe: &Arc<Runtime>) -> Self {
-        Self { pe: pe.clone(), lease: pe.net.as_ref().map(|net| net.lease()) }
+        Self { pe: pe.clone(), lease: pe.net.as_ref().map(|net| net.lease()), number: new_context_number() }
     }
 
     /// Runs `body` with this in place of the calling thread's own context.
@@ -52,6 +55,7 @@ impl Context {
     /// are not ordered with those outside it, not even on one element.
     #[inline]
     pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
+        let _on_this = self.pe.amend(|now| now.context = Some(self.number));
         match &self.lease {
             Some(lease) => lease.occupy(body),
             None => body(),
@@ -62,7 +66,10 @@ impl Context {
     #[track_caller]
     pub fn quiet(&self) {
         let site = Site::here("quiet");
-        self.run(|| self.pe.quiet(site, None));
+        self.run(|| {
+            self.pe.quiet(site, None);
+            self.pe.tell_order(|| Order::Quiet(None));
+        });
         // As in a view's `quiet`.
         fence(Ordering::SeqCst);
     }

@@ -6,6 +6,7 @@
 
 use crate::hash::{fold, hash_of, keyed_hash};
 use crate::memory::Place;
+use crate::observe::order::Flow;
 use crate::observe::span::Span;
 use crate::profile::Activity;
 use crate::sync::Mutex;
@@ -29,6 +30,7 @@ pub struct Call<const N: usize> {
     arguments: [u64; N],
     describe: fn(&[u64; ARGUMENTS]) -> String,
     pub(crate) at: &'static Location<'static>,
+    pub(crate) flow: Flow,
 }
 
 /// Describes the collective that the caller's caller has called: `call!(<T> "name::<{T}>({root})", root)`.
@@ -63,7 +65,13 @@ impl<const N: usize> Call<N> {
     #[track_caller]
     pub fn new(name: u64, arguments: [u64; N], describe: fn(&[u64; ARGUMENTS]) -> String) -> Self {
         const { assert!(N <= ARGUMENTS) };
-        Self { hash: arguments.into_iter().fold(name, fold), arguments, describe, at: Location::caller() }
+        Self {
+            hash: arguments.into_iter().fold(name, fold),
+            arguments,
+            describe,
+            at: Location::caller(),
+            flow: Flow::All,
+        }
     }
 
     /// Also compares an element type.
@@ -76,6 +84,12 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     pub fn compared_as(self, name: u64) -> Self {
         Self { hash: name, ..self }
+    }
+
+    /// Tells observers whose data reaches whom, unless anybody's may reach anybody.
+    #[inline(always)]
+    pub fn flowing(self, flow: Flow) -> Self {
+        Self { flow, ..self }
     }
 
     /// Also compares `word`, without showing it.

@@ -14,6 +14,7 @@ mod lanes;
 pub(crate) mod links;
 pub(crate) mod members;
 mod mismatch;
+mod observing;
 pub(crate) mod pending;
 pub(crate) mod reclaim;
 pub(crate) mod reserve;
@@ -31,6 +32,7 @@ pub(crate) use runtime::Runtime;
 
 use crate::call;
 use crate::memory::map;
+use crate::observe::order::Order;
 use crate::site::Site;
 use crate::team::context::Context;
 use crate::team::history::Call;
@@ -158,13 +160,15 @@ impl Team {
             #[inline(always)]
             |site| {
                 lanes.finish();
-                let call = comm.record(call, seal);
+                let (flow, call) = (call.flow, comm.record(call, seal));
+                comm.tell_part(Order::Arriving, call.number, flow);
                 comm.begin(call, seal);
                 let result = body(comm, site);
                 if seal != 0 {
                     // Whoever uses the communicator next must not send with this seal.
                     comm.begin(call, 0);
                 }
+                comm.tell_part(Order::Leaving, call.number, flow);
                 result
             },
         )

@@ -8,6 +8,7 @@ use super::communicator::{Communicator, Recorded};
 use super::history::Call;
 use super::lanes::Turn;
 use crate::future::until;
+use crate::observe::order::Order as Observed;
 use crate::profile::Activity;
 use crate::progress::{Awaited, Collective, Task};
 use crate::site::Site;
@@ -65,20 +66,21 @@ impl Team {
     {
         let result = Arc::new(Mutex::new(None));
         let (slot, comm) = (result.clone(), self.comm.clone());
-        let lane = comm.run_call(call, |site| {
+        let (lane, number) = comm.run_call(call, |site| {
             if order == Order::AtOnce {
                 self.lanes.finish();
             }
             let start = self.queue(order, site, comm.record(call, 0));
-            let collective = start.turn.lane.clone();
+            let (collective, number) = (start.turn.lane.clone(), start.call.number);
+            comm.tell_part(Observed::Starting, number, call.flow);
             let future = Box::pin(async move {
                 let output = body(start.begin().await).await;
                 start.end(|| *slot.lock() = Some(output));
             });
             comm.pe().spawn(Task { collective: collective.clone(), site, future });
-            collective
+            (collective, number)
         });
-        Pending { comm: lane, result }
+        Pending { comm: lane, call: number, result }
     }
 
     fn queue(&mut self, order: Order, site: Site, call: Recorded) -> Start {
@@ -153,6 +155,8 @@ impl Start {
 #[must_use = "the collective goes on, but only `wait` shows that it is over"]
 pub struct Pending<T> {
     pub(super) comm: Arc<Communicator>,
+    /// Its number among the team's calls.
+    call: u64,
     pub(super) result: Arc<Mutex<Option<T>>>,
 }
 
@@ -162,10 +166,16 @@ impl<T> Pending<T> {
     pub fn wait(self) -> T {
         let (pe, site) = (self.comm.pe(), Site::here("wait"));
         let _span = pe.call_span(Activity::Wait, site);
-        pe.wait(Awaited::Collective(&*self.comm), || {
+        let result = pe.wait(Awaited::Collective(&*self.comm), || {
             pe.advance_tasks();
             self.result.lock().take()
-        })
+        });
+        self.tell_completed();
+        result
+    }
+
+    fn tell_completed(&self) {
+        self.comm.pe().tell_order(|| Observed::Completed { team: self.comm.members.id, call: self.call });
     }
 
     /// Advances the collective, and says whether [`wait`](Self::wait) would return at once.
@@ -174,7 +184,12 @@ impl<T> Pending<T> {
         let steps = self.comm.steps();
         // A collective that has advanced is no stall.
         let has_moved = || (self.result.lock().is_some() || self.comm.steps() != steps).then_some(());
-        self.comm.pe().test(Site::here("is_complete"), has_moved).is_some() && self.result.lock().is_some()
+        let is_complete = self.comm.pe().test(Site::here("is_complete"), has_moved).is_some()
+            && self.result.lock().is_some();
+        if is_complete {
+            self.tell_completed();
+        }
+        is_complete
     }
 }
 

@@ -8,6 +8,7 @@ mod bytes;
 use crate::arguments::check_root;
 use crate::messages::Peers;
 use pgas_runtime::support;
+use pgas_runtime::support::Flow;
 use pgas_runtime::{Team, call};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,7 +26,9 @@ pub(super) fn broadcast<T: Serialize + DeserializeOwned + 'static>(
 ) -> T {
     let mine = if check_root(team, root) { encode(Ok(value), root) } else { Vec::new() };
     let call = call!(<T> "broadcast_serde::<{T}>(root = {root})", root);
-    let roots = support::collective(team, call, |comm| bytes::broadcast(comm, root, mine));
+    let roots = support::collective(team, call.flowing(Flow::From(root as u32)), |comm| {
+        bytes::broadcast(comm, root, mine)
+    });
     or_panic(decode(&roots, root))
 }
 
@@ -38,7 +41,9 @@ pub(super) fn gather<T: Serialize + DeserializeOwned + 'static>(
     check_root(team, root);
     let mine = encode(Ok(value), team.rank());
     let call = call!(<T> "gather_serde::<{T}>(root = {root})", root);
-    let all = support::collective(team, call, |comm| bytes::gather(comm, root, mine))?;
+    let all = support::collective(team, call.flowing(Flow::To(root as u32)), |comm| {
+        bytes::gather(comm, root, mine)
+    })?;
     Some(or_panic(decode_each(all)))
 }
 

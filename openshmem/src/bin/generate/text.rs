@@ -141,7 +141,7 @@ pub fn definitions(routines: &[Routine]) -> String {
         let arguments = || routine.each_parameter().filter(|(kind, _)| !kind.is_empty());
         let [save, restore]: [String; 2] =
             ["SAVE", "RESTORE"].map(|step| arguments().map(|(_, name)| format!("{step}({name})")).collect());
-        text += &format!("{signature} {{\n    ENTER({place:#x}, {save}, {restore})\n{body}}}\n");
+        text += &format!("{signature} {{\n    ENTER({facts}0), {save}, {restore})\n{body}}}\n");
         text += &format!("{} __attribute__((weak, alias(\"p{name}\")));\n\n", routine.signature(name));
         offset += name.len();
     }

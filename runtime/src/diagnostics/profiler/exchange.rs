@@ -60,7 +60,7 @@ struct State {
 
 /// The first PE of the node of `rank`.
 pub(super) fn node_of(pe: &Messenger, rank: usize) -> usize {
-    pe.placements[rank].node as usize
+    pe.topology.nodes.member(pe.topology.nodes.part_of(rank), 0)
 }
 
 fn send(pe: &Messenger, to: usize, head: Head, body: &[u8]) {

@@ -28,6 +28,7 @@ use super::{Runtime, Team};
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::Source;
+use crate::observe::order::{Flow, Order};
 use crate::progress::{Awaited, Collective};
 use crate::rma::ContextRef;
 use crate::site::Site;
@@ -164,6 +165,7 @@ impl Shared {
         let mut state = self.state.lock();
         state.rounds += 1;
         let stamp = Stamp { round: state.rounds, call: call.number, tag: call.tag, site };
+        self.pe().tell_order(move || Order::Sending(self.members.part(call.number, Flow::All)));
         receives.iter().for_each(|&share| self.expect(&mut state, stamp, item, share));
         // Each member begins with the neighbour after itself, so that they do not all write to one at once.
         let first = sends.partition_point(|share| self.links[share.link].pe <= self.pe().rank);

@@ -3,6 +3,7 @@
 
 use super::buffer::{Buffer, CAPACITY, PREVIOUS, ROUND, SHORT, STAGING, TAG, capacity_for};
 use super::{Link, Share, Shared, Stamp, State};
+use crate::observe::order::{Flow, Order};
 use crate::observe::span::Span;
 use crate::site::Site;
 use crate::sync::Mutex;
@@ -90,6 +91,8 @@ impl Shared {
         if buffer.header(self.pe())[TAG].load(Relaxed) != stamp.tag {
             self.pe().mismatch(self.members.id, link.pe);
         }
+        let call = stamp.call;
+        self.pe().tell_order(move || Order::Received(self.members.part(call, Flow::All), link.pe));
         buffer
     }
 
