@@ -1,7 +1,6 @@
 //! The predicted time of each algorithm, in seconds: from the moment when all members enter, until the last is done.
 
 use super::Algorithm::{self, *};
-use super::machine::distances;
 use super::{Machine, Operation};
 use crate::messages::Scratch;
 use crate::messages::reductions::segment;
@@ -81,7 +80,12 @@ impl Machine<'_> {
 
     fn by_leaders(self, operation: Operation, bytes: usize) -> f64 {
         let (others, all) = (self.per_node() - 1, bytes.saturating_mul(self.pes));
-        let tree = |bytes: usize| distances(self.per_node()).count() as f64 * self.node.message(bytes).time;
+        // The members beyond a power of two make no path longer, and cost the leader one more message.
+        let tree = |bytes: usize| {
+            let message = self.node.message(bytes);
+            f64::from(self.per_node().ilog2()) * message.time
+                + if self.per_node().is_power_of_two() { 0.0 } else { message.gap }
+        };
         match operation {
             Operation::AllGather => {
                 let across = self.leaders().all_gather(bytes.saturating_mul(self.per_node()));

@@ -90,8 +90,9 @@ pub(super) fn is_eligible(
             Shared => all_wait || pes <= 2 && !is_short,
             Tree | Pipeline if is_broadcast => all_wait || is_short || !is_small_team || pes <= 2,
             Tree => has_room && (all_wait || is_short && pes > FEW),
+            // It saves messages, which longer blocks fill by themselves.
             Leaders if operation == Operation::AllToAll => {
-                machine.pair(bytes).saturating_mul(nodes) <= SCRATCH
+                is_short && machine.pair(bytes).saturating_mul(nodes) <= SCRATCH
             }
             Bruck => has_room,
             Leaders => has_room || operation == Operation::AllReduce,

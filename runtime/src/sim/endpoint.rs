@@ -61,13 +61,14 @@ impl State {
 
     /// Puts `bytes` on `pe`'s link, no earlier than `time`. Gives when they have left.
     fn occupy_link(&mut self, pe: usize, time: u64, bytes: usize) -> u64 {
-        self.pes[pe].link_free = self.pes[pe].link_free.max(time) + (self.network.gap)(bytes);
-        self.pes[pe].link_free.max(self.occupy_adapter(pe, 0, time, bytes))
+        let gap = (self.network.gap)(bytes);
+        self.pes[pe].link_free = self.pes[pe].link_free.max(time) + gap;
+        self.pes[pe].link_free.max(self.occupy_adapter(pe, 0, time, gap))
     }
 
-    /// The same for one direction of the adapter that `pe` shares with its node.
-    fn occupy_adapter(&mut self, pe: usize, direction: usize, time: u64, bytes: usize) -> u64 {
-        let (first, busy) = (self.pes[pe].node[0], (self.network.gap)(bytes) - (self.network.gap)(0));
+    /// The same for one direction of the adapter that `pe` shares with its node, for a message with this `gap`.
+    fn occupy_adapter(&mut self, pe: usize, direction: usize, time: u64, gap: u64) -> u64 {
+        let (first, busy) = (self.pes[pe].node[0], gap.saturating_sub((self.network.gap)(0)));
         let free = &mut self.pes[first].adapter_free[direction];
         *free = time.max(*free) + busy;
         if busy > 0 { *free } else { 0 }
@@ -104,7 +105,7 @@ impl State {
             gap => self.at(sent - gap, move |state| {
                 let admitted = sent.max(state.pes[to].intake_free + gap);
                 state.pes[to].intake_free = admitted;
-                let through = state.occupy_adapter(to, 1, sent - gap, bytes);
+                let through = state.occupy_adapter(to, 1, sent - gap, gap);
                 cross(state, admitted.max(through));
             }),
         }
