@@ -101,7 +101,7 @@ fn collectives(world: &mut Team) {
     assert_eq!(sum, pes * (me..30_000).step_by(pes).sum::<usize>());
 }
 
-/// For `ulimit -l 49152`, which covers the first region of the heap and the provider's buffers, and little more.
+/// For `ulimit -l 81920`, which covers the first region of the heap and the provider's buffers, and little more.
 #[pgas::main]
 pub fn little_locked_memory(world: &mut Team) -> pgas::Result<()> {
     let error = world.alloc_each::<u8>(100 << 20).unwrap_err().to_string();

@@ -74,7 +74,7 @@ impl Calls {
         if result == -FI_EAGAIN as isize {
             Ok(false)
         } else {
-            self.domain.call.check(call, result as i32).map(|()| true)
+            self.domain.check(call, result as i32).map(|()| true)
         }
     }
 

@@ -6,7 +6,7 @@
 
 use super::info::{Info, socket_address};
 use super::library::Functions;
-use super::provider::Wait;
+use super::provider::{Kind, Wait};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::memory::racy::Source;
@@ -97,6 +97,7 @@ pub(super) struct Domain {
     descriptor: Option<Arc<OwnedFd>>,
     /// Whether local buffers must be registered too.
     pub registers_local: bool,
+    pins: bool,
     binds_memory: bool,
     virtual_addresses: bool,
     key_bytes: usize,
@@ -158,6 +159,7 @@ impl Domain {
                 name: vec![0; MAX_NAME],
                 descriptor,
                 registers_local: offer.needs(FI_MR_LOCAL),
+                pins: offer.row.kind == Kind::Hardware,
                 binds_memory: offer.needs(FI_MR_ENDPOINT),
                 virtual_addresses: offer.needs(FI_MR_VIRT_ADDR),
                 key_bytes: offer.key_bytes(),
@@ -174,7 +176,7 @@ impl Domain {
                 call.describe(enabled)
             )));
         }
-        call.check("fi_enable", enabled)?;
+        this.check("fi_enable", enabled)?;
 
         let (mut len, name) = (MAX_NAME, this.name.as_mut_ptr().cast());
         // SAFETY: the endpoint is enabled, and the buffer has that length.
@@ -187,6 +189,16 @@ impl Domain {
             return Err(Error::network(format!("{} does not listen on {}", offer.provider, offer.interface)));
         }
         Ok(this)
+    }
+
+    /// For a call in which a provider may pin memory, which it also does for its own buffers and queues.
+    #[inline]
+    pub fn check(&self, call: &str, result: c_int) -> Result<()> {
+        if self.pins && matches!(-result, libc::ENOMEM | libc::EPERM) && Limit::LockedMemory.get().is_some() {
+            let cause = self.call.describe(result);
+            return Err(Error::network(format!("{call} failed: {cause}{}", Limit::LockedMemory.advice())));
+        }
+        self.call.check(call, result)
     }
 
     pub fn supports(&self, datatype: c_int, op: c_int, flags: u64) -> bool {
@@ -253,11 +265,7 @@ impl Domain {
         };
         // Where keys are short, a random one may be taken.
         let result = (0..64).map(attempt).find(|&result| result != -FI_ENOKEY).unwrap_or(-FI_ENOKEY);
-        if let (libc::ENOMEM | libc::EPERM, Some(_)) = (-result, Limit::LockedMemory.get()) {
-            let cause = self.call.describe(result);
-            return Err(Error::network(format!("fi_mr_reg failed: {cause}{}", Limit::LockedMemory.advice())));
-        }
-        self.call.check("fi_mr_reg", result)?;
+        self.check("fi_mr_reg", result)?;
         let region = Object(region);
         if self.binds_memory {
             self.call.check("fi_mr_bind", region.bind(&self.endpoint, 0))?;

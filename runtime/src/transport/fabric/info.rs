@@ -74,7 +74,9 @@ impl Info {
     pub fn refine(mut self, forced: Forced) -> Result<Self> {
         if self.row.kind == Kind::Hardware {
             let atomics = if self.row.does_atomics(forced) { FI_ATOMIC } else { 0 };
-            let order = if self.row.delivery == Delivery::ReadBack { FI_ORDER_RAW | FI_ORDER_SAW } else { 0 };
+            // `ofi_rxm` promises no order once it is asked for atomics, which only `PGAS_NET_FORCE` does.
+            let needs_order = self.row.delivery == Delivery::ReadBack && atomics == 0;
+            let order = if needs_order { FI_ORDER_RAW | FI_ORDER_SAW } else { 0 };
             let fences = if self.row.fences { &[FI_FENCE, 0][..] } else { &[0] };
             let tries = [FI_MR_LOCAL, 0].into_iter().flat_map(|refused| {
                 fences.iter().map(move |fence| Wanted {
