@@ -150,7 +150,6 @@ void shmemx_region_end(void) {
 const void *pgas_shmem_check_races(void (*flush)(void));
 const void *pgas_shmem_check_races(void (*flush)(void)) { return pgas_shmem_detector(flush); }
 
-void shmemx_allow_races_begin(void), shmemx_allow_races_end(void);
 void shmemx_allow_races_begin(void) { pgas_shmem_allow_races(true); }
 void shmemx_allow_races_end(void) { pgas_shmem_allow_races(false); }
 

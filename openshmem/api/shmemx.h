@@ -12,6 +12,10 @@ extern "C" {
 void shmemx_region_begin(const char *name);
 void shmemx_region_end(void);
 
+/* Between these, the check for races passes over the calling thread's accesses. They nest. */
+void shmemx_allow_races_begin(void);
+void shmemx_allow_races_end(void);
+
 #ifdef __cplusplus
 }
 #endif

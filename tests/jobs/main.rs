@@ -18,6 +18,7 @@ mod output;
 mod polling;
 mod profiles;
 mod providers;
+mod races;
 mod signals;
 mod stalls;
 mod startup;
@@ -42,6 +43,7 @@ const MODULES: &[Module] = &[
     (stalls::tests, stalls::PROGRAMS),
     (polling::tests, polling::PROGRAMS),
     (profiles::tests, profiles::PROGRAMS),
+    (races::tests, races::PROGRAMS),
     (connections::tests, connections::PROGRAMS),
     (providers::tests, providers::PROGRAMS),
     (hardware::tests, hardware::PROGRAMS),

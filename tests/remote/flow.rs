@@ -109,15 +109,18 @@ fn idle_thieves_send_nothing_and_are_woken_for_new_tasks() {
 #[test]
 fn long_tasks_are_shared_out_before_any_runs() {
     for (pes, per_node) in [(2, 2), (3, 1), (8, 4)] {
-        let counts = Sim::new(pes, per_node, 0).run(|world, _| {
-            let (team, mut count) = (world.handle(), 0);
+        let starts = Sim::new(pes, per_node, 0).run(|world, _| {
+            let (team, mut starts) = (world.handle(), Vec::new());
             remote::run_pool(world, 0..if team.rank() == 0 { 2 * pes } else { 0 }, |_, _| {
-                count += 1;
+                starts.push(now(&team));
                 wait_for_time(&team, now(&team) + Duration::from_millis(100));
             });
-            count
+            starts
         });
-        assert_eq!(counts.unwrap(), vec![2; pes]);
+        let starts = starts.unwrap();
+        assert_eq!(starts.concat().len(), 2 * pes);
+        let starts_at_once = |mine: &Vec<Duration>| mine.first().is_some_and(|first| first.as_millis() < 10);
+        assert!(starts.iter().all(starts_at_once), "{starts:?}");
     }
 }
 

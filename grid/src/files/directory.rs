@@ -33,8 +33,10 @@ pub(super) fn new_draft(directory: &Path) -> io::Result<Draft> {
     let missing: Vec<&Path> = directory.ancestors().take_while(is_missing).collect();
     let stale = list(directory)?.into_iter().filter(|name| Draft::is_named(name));
     stale.for_each(|name| drop(fs::remove_dir_all(directory.join(name))));
-    fs::create_dir_all(directory)?;
-    missing.into_iter().try_for_each(sync_entry)?;
+    if !missing.is_empty() {
+        fs::create_dir_all(directory)?;
+        missing.into_iter().try_for_each(sync_entry)?;
+    }
     let number = numbers(directory)?.first().map_or(1, |newest| newest.saturating_add(1));
     Draft::directory(&directory.join(name(number)))
 }

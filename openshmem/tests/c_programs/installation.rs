@@ -33,7 +33,8 @@ fn every_name_in_the_headers_links_and_no_other_is_exported() {
         succeed(Command::new("nm").args(["-D", "--defined-only"]).arg(PREFIX.join("lib/libshmem.so")));
     assert_eq!(
         symbols.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect::<BTreeSet<_>>(),
-        all
+        // It is for the code that `--check-races` links in.
+        &all | &BTreeSet::from(["pgas_shmem_check_races".into()])
     );
 }
 

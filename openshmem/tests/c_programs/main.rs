@@ -5,5 +5,6 @@ mod installation;
 mod launching;
 mod prefix;
 mod profiles;
+mod races;
 mod routines;
 mod tools;

@@ -127,7 +127,7 @@ fn compare_cards(statements: &[(usize, Vec<u8>)], rank: usize) -> Result<Vec<Car
         )
     } else if let Some(pe) = odd_one(|card| card.settings) {
         format!(
-            "settings mismatch: PGAS_CHECK, PGAS_NODES, PGAS_NET_FORCE, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. \
+            "settings mismatch: PGAS_NODES, PGAS_NET_FORCE, PGAS_CHECK, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. \
              With Open MPI, pass a variable to every host with `-x NAME`."
         )
     } else {

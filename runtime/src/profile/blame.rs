@@ -60,7 +60,8 @@ fn culprits(profile: &Profile, sites: &[Total<'_>], site: &Total<'_>) -> Option<
     }
     let most = blamed.values().copied().max().unwrap_or(0);
     blamed.retain(|_, points| 4 * *points >= most);
-    if 2 * blamed.values().sum::<u64>() < POINTS {
+    // Of the points that two PEs cause by turns, about half go round between those two.
+    if 3 * blamed.values().sum::<u64>() < POINTS {
         return (2 * unknown < POINTS).then(Vec::new);
     }
     let mut culprits: Vec<usize> = blamed.keys().copied().collect();

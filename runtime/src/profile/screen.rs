@@ -65,7 +65,7 @@ impl Profile {
             let (counts, time) = (site.counts, site.times.total());
             let if_any = |count: u64, text: String| if count > 0 { text } else { "-".into() };
             [
-                fit(&site.title(), 26),
+                fit(&site.title(), 24),
                 fit(site.place, 28),
                 if_any(counts.timed, Seconds(time).to_string()),
                 if_any(counts.timed, Percent(self.share(time)).to_string()),

@@ -114,7 +114,7 @@ fn everything(sandbox: &Sandbox, nodes: usize) {
         ("pending", "wait", 3, 0),
         ("aggregate", "sparse::aggregate", 3, 120_000),
         ("aggregate", "sparse::aggregate handler", 30_000, 120_000),
-        ("call", "add handler", 300, 300),
+        ("call", "Adder::add handler", 300, 300),
         ("ghosts", "update_ghosts", 3, 3 * 32),
         ("save", "Npy::save", 3, 128 + 720),
     ] {

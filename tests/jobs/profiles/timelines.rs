@@ -50,7 +50,7 @@ pub fn check_everything(timeline: &[Item]) {
         // It has outlived the region that it began in.
         assert!(named("inner").iter().map(|region| &*region.other).eq(["outer", ""]));
         assert!(named("get_slice").iter().any(|get| get.thread == "worker"));
-        assert!(!named("add handler").is_empty());
+        assert!(!named("Adder::add handler").is_empty());
     }
 }
 

@@ -7,6 +7,7 @@ use pgas::prelude::*;
 use pgas_runtime::support::{now, wait_for_time};
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 /// A program's arrays.
 pub struct State {
@@ -73,8 +74,13 @@ fn a_checkpoint_is_due_when_the_last_has_become_the_given_share_of_the_time() {
         let mut checkpoints = Checkpoints::new(&scratch.0).overhead(0.1);
         assert!(checkpoints.is_due(world));
         let start = now(world);
+        // Rank 0 has to wait for the others.
+        if world.rank() > 0 {
+            wait_for_time(world, start + Duration::from_millis(10));
+        }
         checkpoints.save(world, &[], &()).unwrap();
         let saving = now(world) - start;
+        assert!(world.rank() > 0 || !saving.is_zero());
         // Only rank 0's clock counts.
         for (times, is_due) in [(1, false), (9, false), (11, true)] {
             if world.rank() == 0 {

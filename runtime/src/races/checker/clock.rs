@@ -55,6 +55,10 @@ impl Clock {
         self
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.iter().enumerate().all(|(index, &time)| self.get(Component(index)) >= time)
+    }
+
     pub fn latest(&self) -> Time {
         self.0.iter().copied().max().unwrap_or(0)
     }

@@ -21,7 +21,7 @@ struct Update {
 }
 
 struct Word {
-    /// `None` once a second thread has updated it.
+    /// `None` while the order of its latest updates is not known.
     writer: Option<ThreadId>,
     /// The last is the latest. Whether the first is the first ever.
     updates: VecDeque<Update>,
@@ -39,9 +39,13 @@ impl Flags {
     pub fn update(&mut self, word: Bytes, thread: ThreadId, change: Change, time: Time, mut clock: Clock) {
         let new = || Word { writer: Some(thread), updates: VecDeque::with_capacity(1), is_whole: true };
         let word = self.words.entry((word.pe, word.start)).or_insert_with(new);
-        word.updates.back().inspect(|last| clock.join(&last.clock));
-        word.writer = word.writer.filter(|&writer| writer == thread);
-        while word.updates.len() >= if word.writer.is_some() { RECENT } else { 1 } {
+        let is_same = word.writer == Some(thread);
+        if let Some(last) = word.updates.back() {
+            // A thread that comes after all the earlier updates starts a new sequence.
+            word.writer = Some(thread).filter(|_| is_same || clock.covers(&last.clock));
+            clock.join(&last.clock);
+        }
+        while word.updates.len() >= if is_same { RECENT } else { 1 } {
             word.updates.pop_front();
             (word.is_whole, self.len) = (false, self.len - 1);
         }

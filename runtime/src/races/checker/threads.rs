@@ -204,9 +204,13 @@ impl Threads {
 
     /// The thread has seen a write of its own take effect, and so all that was fenced before that.
     pub fn confirm_fences(&mut self, id: ThreadId, context: u32, target: u32) {
-        let mut clock = Clock::clone(&self[id].clock);
-        self.obey_fences(&mut clock, id.pe, context, target);
-        self[id].clock = Arc::new(clock);
+        for index in 0..self.pes[id.pe as usize].streams.len() {
+            let stream = self.pes[id.pe as usize].streams[index];
+            if self.is_ahead(&stream, context, target) {
+                let fenced = self[id].clock.get(stream.fenced);
+                self[id].raise(stream.complete, fenced);
+            }
+        }
     }
 
     /// The clock of whoever sees the thread's write to `target` on `context`.
