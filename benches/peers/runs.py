@@ -26,6 +26,11 @@ def build(compiler: str, source: str, program: Path, *flags: str) -> str:
     return str(program)
 
 
+def build_applications(compiler: str, program: Path) -> str:
+    first, *others = sorted(map(str, HERE.resolve().glob("applications/*.c")))
+    return build(compiler, first, program, *others)
+
+
 def output(command: list[str]) -> str:
     """What a command prints. It may start with assignments of variables."""
     done = subprocess.run(["timeout", "-k", "2", "120", "env", "UCX_NET_DEVICES=lo", *command],
@@ -35,13 +40,15 @@ def output(command: list[str]) -> str:
     return done.stdout
 
 
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    output(command)
+    return time.perf_counter() - start
+
+
 def milliseconds(command: list[str]) -> float:
     """The median time that a command takes."""
-    def once() -> float:
-        start = time.perf_counter()
-        output(command)
-        return time.perf_counter() - start
-    return 1e3 * statistics.median(once() for _ in range(5))
+    return 1e3 * statistics.median(seconds(command) for _ in range(5))
 
 
 def figures(command: list[str]) -> dict[str, float]:
