@@ -44,6 +44,7 @@ pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `on = [one_node, all_network, mixed]` | which of the three to make | all |
 /// | `timeout = 30` | the seconds after which the job is ended and has failed | 120 |
 /// | `env = [("PGAS_HEAP_SIZE", "1M")]` | variables for the PEs | none |
+/// | `check = races` | the job is checked for data races, and fails if it has one | no check |
 /// | `fails_with = ["text"]` | the job must fail, and its output must hold each text | it must succeed |
 ///
 /// ```

@@ -47,3 +47,10 @@ macro_rules! under_restrictions {
         }
     };
 }
+
+#[pgas::test(pes = 3, on = mixed, check = races, fails_with = "race on element 0 of")]
+fn a_test_that_asks_for_the_check_fails_on_a_race(world: &mut Team) -> pgas::Result<()> {
+    let mut array = world.alloc_each::<u8>(1)?;
+    world.enter(array.as_window()).put(0, 1);
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Every example verifies its answer, across nodes and with far more PEs than cores.
+//! Every example verifies its answer, across nodes and with far more PEs than cores, and has no race.
 
 use crate::harness::Launcher::PgasRun;
 use crate::harness::{Sandbox, Suite, example, procfs};
@@ -24,7 +24,7 @@ pub fn tests(suite: &mut Suite) {
     }
     for file in files {
         let name = file.trim_end_matches(".rs").to_owned();
-        let test = |pes, nodes| {
+        let test = |pes, nodes, check| {
             let name = name.clone();
             move |sandbox: &Sandbox| {
                 let output = sandbox.new_directory().join("out.npy").display().to_string();
@@ -35,13 +35,15 @@ pub fn tests(suite: &mut Suite) {
                 sandbox
                     .job(PgasRun, pes)
                     .nodes(nodes)
+                    .env(check)
                     .args(&[&example(&name)])
                     .args(arguments)
                     .run()
                     .verified();
             }
         };
-        suite.add_heavy(format!("examples::{name}::3_pes_2_nodes"), test(3, 2));
-        suite.add_heavy(format!("examples::{name}::64_pes"), test(64, 1));
+        suite.add_heavy(format!("examples::{name}::3_pes_2_nodes"), test(3, 2, "PGAS_CHECK=none"));
+        suite.add_heavy(format!("examples::{name}::has_no_race"), test(3, 1, "PGAS_CHECK=races"));
+        suite.add_heavy(format!("examples::{name}::64_pes"), test(64, 1, "PGAS_CHECK=none"));
     }
 }

@@ -4,7 +4,9 @@ use crate::prefix::{build, job, succeed};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-static SUITE: LazyLock<PathBuf> = LazyLock::new(|| {
+static SUITE: LazyLock<PathBuf> = LazyLock::new(|| suite("suite", &["-std=gnu11"]));
+
+fn suite(name: &str, flags: &[&str]) -> PathBuf {
     let families = [
         "transfers.c",
         "atomics.c",
@@ -15,8 +17,14 @@ static SUITE: LazyLock<PathBuf> = LazyLock::new(|| {
         "memory.c",
         "threads.c",
     ];
-    build("oshcc", "suite", &[&["suite.c"], &families[..]].concat(), &["-std=gnu11"])
-});
+    build("oshcc", name, &[&["suite.c"], &families[..]].concat(), flags)
+}
+
+#[test]
+fn the_suite_has_no_race() {
+    let program = suite("suite-checked", &["-std=gnu11", "--check-races"]);
+    assert_eq!(succeed(job(&program, 3, 1).arg("multiple")), "verified\n");
+}
 
 fn passes(pes: usize, nodes: usize, forced: &str, level: &str) {
     let output = succeed(job(&SUITE, pes, nodes).arg(level).env("PGAS_NET_FORCE", forced));

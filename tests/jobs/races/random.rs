@@ -19,8 +19,7 @@ fn access(Views { cells, flags }: Views<'_>, Step { op, target, element, flag, .
     }
 }
 
-const FIRST_LINE: usize = line!() as usize + 3;
-#[expect(clippy::redundant_closure, reason = "each must have its own line")]
+const FIRST_LINE: usize = line!() as usize + 2;
 const ACCESSES: [fn(Views<'_>, Step); LINES] = [
     |views, step| access(views, step),
     |views, step| access(views, step),
