@@ -28,6 +28,8 @@ const TREES: [(&str, Shape, u32, [u64; 3]); 4] = [
 /// A node's state and its depth.
 type Node = ([u8; 20], u32);
 
+/// Inlined, the length is a constant, and the hasher's buffering compiles to nothing.
+#[inline(always)]
 fn hash(state: &[u8], number: u32) -> [u8; 20] {
     Sha1::new().chain_update(state).chain_update(number.to_be_bytes()).finalize().into()
 }

@@ -26,9 +26,9 @@ def build(compiler: str, source: str, program: Path, *flags: str) -> str:
     return str(program)
 
 
-def build_applications(compiler: str, program: Path) -> str:
+def build_applications(compiler: str, program: Path, *flags: str) -> str:
     first, *others = sorted(map(str, HERE.resolve().glob("applications/*.c")))
-    return build(compiler, first, program, *others)
+    return build(compiler, first, program, *others, *flags)
 
 
 def output(command: list[str]) -> str:

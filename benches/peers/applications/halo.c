@@ -2,7 +2,10 @@
  * and a flag for each. There are two grids, so no barrier is needed. */
 #include "application.h"
 
-enum { ROWS = 32, COLUMNS = 512 };
+#ifndef ROWS
+#define ROWS 32
+#define COLUMNS 512
+#endif
 /* Rows 0 and ROWS + 1 are the neighbours'. */
 typedef double grid[ROWS + 2][COLUMNS];
 static grid *grids;

@@ -72,7 +72,8 @@ impl Streams {
     ) -> Option<u64> {
         let may_go = self.may_request() && !self.is_fenced(access);
         let stream = self.streams.get_mut(&Peer::home(access.pe))?;
-        (may_go && stream.direct == 0 && !stream.requests.is_empty()).then_some(())?;
+        (may_go && stream.direct == 0 && !stream.requests.is_empty() && stream.takes_request(len))
+            .then_some(())?;
         write(stream.extend(Handler::Rma, len)?);
         // SAFETY: the caller's promise.
         Some(self.expect_reply(access, Destination(unsafe { sink.unbound() }, blocks)))
@@ -91,6 +92,9 @@ impl Streams {
         write: impl FnOnce(&mut Vec<u8>),
     ) -> Result<Option<Range<u64>>> {
         let peer = Peer::home(access.pe);
+        if reply.is_some() && !self.stream(peer)?.takes_request(len) {
+            self.stream(peer)?.close();
+        }
         if reply.is_some() && !self.may_request() || !self.has_room(peer)? || self.must_wait(access, true)? {
             return Ok(None);
         }

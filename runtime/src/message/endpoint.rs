@@ -20,6 +20,7 @@ pub(crate) struct Streams {
     pub regions: Table<(usize, usize), Remote>,
     homes: Arc<Homes>,
     header: Header,
+    max_batch: usize,
     /// Each is made on first use.
     pub(super) streams: Table<Peer, PeerStream>,
     /// The peers with something to send, and buffers for batches.
@@ -42,7 +43,13 @@ pub(crate) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn new(endpoint: Box<dyn Endpoint>, homes: Arc<Homes>, secret: u64, me: Peer) -> Self {
+    pub(super) fn new(
+        endpoint: Box<dyn Endpoint>,
+        homes: Arc<Homes>,
+        secret: u64,
+        me: Peer,
+        max_batch: usize,
+    ) -> Self {
         let header = Header { secret, from: me, wants_acknowledgement: false, number: 0, consumed: 0 };
         let (regions, streams, due, spare, arrived, early, dispatching) = Default::default();
         let (outstanding, awaited, unsettled, fences, after_fence) = Default::default();
@@ -51,6 +58,7 @@ impl Streams {
             regions,
             homes,
             header,
+            max_batch,
             streams,
             due,
             spare,
@@ -70,7 +78,7 @@ impl Streams {
         Ok(match self.streams.entry(peer) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let mut stream = PeerStream::default();
+                let mut stream = PeerStream::new(self.max_batch);
                 if peer == Peer::home(peer.pe()) {
                     stream.address = Some(self.endpoint.resolve(self.homes.name(peer.pe()))?);
                 }

@@ -114,7 +114,13 @@ impl Listening {
 impl Net {
     fn install(&self, index: usize, endpoint: Box<dyn Endpoint>, eventfd: Option<File>) {
         let me = Peer(Peer::home(self.rank).0 + index);
-        let streams = Mutex::new(Some(Streams::new(endpoint, self.homes.clone(), self.secret, me)));
+        let streams = Mutex::new(Some(Streams::new(
+            endpoint,
+            self.homes.clone(),
+            self.secret,
+            me,
+            self.traits.max_message(),
+        )));
         let (polled, holding, is_incomplete, has_sleeper, is_slept_on) = Default::default();
         let shared = SharedEndpoint {
             streams,

@@ -92,6 +92,8 @@ pub(super) struct PeerStream {
     /// The batch that is being filled, if any, and the handler and position of its last message.
     open: Vec<u8>,
     last: Option<(Handler, usize)>,
+    /// The most bytes in a batch.
+    limit: usize,
     /// Batches that wait for credit or for the network.
     closed: VecDeque<Vec<u8>>,
     /// The last batch that asks for an acknowledgement.
@@ -111,6 +113,10 @@ pub(super) struct PeerStream {
 }
 
 impl PeerStream {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
     /// The number of the batch that the next message goes in, if it fits.
     #[inline(always)]
     pub fn open_number(&self) -> u64 {
@@ -121,11 +127,18 @@ impl PeerStream {
         !self.closed.is_empty()
     }
 
+    /// Whether the open batch has room for `len` more bytes of requests. Batches of those stay short, so that the target
+    /// answers one while the next is being filled.
+    #[inline(always)]
+    pub fn takes_request(&self, len: usize) -> bool {
+        self.open.len() + len <= MAX_MESSAGE
+    }
+
     /// The open batch, if it ends in a message for `handler` and has room for `len` more bytes of that.
     #[inline(always)]
     pub fn extend(&mut self, handler: Handler, len: usize) -> Option<&mut Vec<u8>> {
         let continues =
-            self.last.is_some_and(|last| last.0 == handler) && self.open.len() + len <= MAX_MESSAGE;
+            self.last.is_some_and(|last| last.0 == handler) && self.open.len() + len <= self.limit;
         continues.then_some(&mut self.open)
     }
 
@@ -133,7 +146,7 @@ impl PeerStream {
     pub fn begin(&mut self, handler: Handler, len: usize, spare: &mut Vec<Vec<u8>>) -> &mut Vec<u8> {
         assert!(len <= MAX_BODY);
         self.end_message();
-        if self.open.len() + 8 + len > MAX_MESSAGE {
+        if self.open.len() + 8 + len > self.limit {
             self.close();
         }
         if self.open.is_empty() {

@@ -85,6 +85,18 @@ impl ContextRef<'_> {
         }
     }
 
+    /// For an operation that is too long for one. In a stream, a put that leaves room in its batch for the flag or the
+    /// request for an acknowledgement that usually follows saves a message.
+    fn is_several_records(self, operation: Operation<'_>) -> bool {
+        let traits = self.net.traits;
+        match operation {
+            Operation::Write(data) => {
+                traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2
+            }
+            _ => matches!(operation, Operation::Accumulate(..)),
+        }
+    }
+
     /// Adds an operation that fetches nothing to a batch that is being held, of which the service thread knows already.
     #[inline(always)]
     fn append(self, at: Place, operation: Operation<'_>) -> bool {
@@ -148,9 +160,12 @@ impl ContextRef<'_> {
             // SAFETY: the caller's promise.
             return self.retry(at.pe, |streams| unsafe { streams.record(&access, len, reply, write) });
         }
-        if let Operation::Accumulate(_, data) = operation {
-            for done in (0..data.len()).step_by(records::MAX_PACKED) {
-                self.run(at.add(done), operation.slice(done..data.len().min(done + records::MAX_PACKED)));
+        if self.is_several_records(operation) {
+            for done in (0..operation.len()).step_by(records::MAX_PACKED) {
+                self.run(
+                    at.add(done),
+                    operation.slice(done..operation.len().min(done + records::MAX_PACKED)),
+                );
             }
             return 0..0;
         }

@@ -14,7 +14,7 @@ use crate::memory::racy::{Sink, Source};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-/// The longest message. A write up to this size is copied, so its source is free at once.
+/// The longest message that every network takes. A write up to this size is copied, so its source is free at once.
 pub(crate) const MAX_MESSAGE: usize = 16 << 10;
 /// The longest name of an endpoint.
 pub(crate) const MAX_NAME: usize = 128;
@@ -33,6 +33,13 @@ pub(crate) struct Traits {
     pub pinned: bool,
     /// The longest write or read.
     pub max_transfer: usize,
+}
+
+impl Traits {
+    /// The longest message. In a stream each costs system calls at both ends, which take as long as copying 64 KiB.
+    pub fn max_message(self) -> usize {
+        if self.order == Order::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
+    }
 }
 
 /// What cannot overtake a write to the same peer.

@@ -25,8 +25,9 @@ use std::time::{Instant, SystemTime};
 /// The shortest copy that is offered to other PEs, and the least that is worth a thread.
 pub(crate) const WORTH_OFFERING: usize = 128 << 10;
 const WORTH_A_THREAD: usize = 256 << 10;
-/// From this length on, a copy would only flush the caches, so it goes past them.
-const WORTH_STREAMING: usize = 8 << 20;
+/// From this length on, a copy would only flush the caches, so it goes past them. A shorter one is still in a usual last
+/// cache when its receiver reads it.
+const WORTH_STREAMING: usize = 16 << 20;
 /// How much a PE copies for another before it looks at its own wait again.
 const STINT: usize = 1 << 20;
 /// After this many seconds, a copy counts half as much in a PE's load.

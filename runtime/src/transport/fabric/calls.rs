@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::memory::atomic::{Atomic, Op};
 use crate::memory::racy::Source;
 use crate::os::library::text;
-use crate::transport::{Address, MAX_MESSAGE, Remote, word};
+use crate::transport::{Address, Remote, word};
 use pgas_libfabric_sys::*;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -40,7 +40,7 @@ impl Calls {
         let needs_delivery = offer.row.atomics == Atomics::AdapterWithDelivery;
         let mut this = Self {
             domain: Domain::open(offer, if offer.row.short_queues { 2 * SLOTS } else { 0 })?,
-            slots: Slots::new(),
+            slots: Slots::new(offer.traits().max_message()),
             write_flags: FI_COMPLETION
                 | if is_acknowledged { FI_INJECT_COMPLETE } else { FI_DELIVERY_COMPLETE },
             atomic_flags: FI_COMPLETION | if needs_delivery { FI_DELIVERY_COMPLETE } else { 0 },
@@ -81,12 +81,12 @@ impl Calls {
     /// # Safety
     /// The slot is idle.
     pub unsafe fn receive(&self, slot: usize) -> Result<bool> {
-        let (endpoint, buffer) =
-            (self.domain.endpoint.0, self.slots.buffer(slot, MAX_MESSAGE).as_ptr().cast());
+        let (endpoint, len) = (self.domain.endpoint.0, self.slots.capacity);
+        let buffer = self.slots.buffer(slot, len).as_ptr().cast();
         let (descriptor, context) = (self.descriptor(slot), self.slots.context(slot));
         // SAFETY: the caller's promise, and the memory outlives the endpoint.
         self.taken("fi_recv", unsafe {
-            ((*(*endpoint).msg).recv)(endpoint, buffer, MAX_MESSAGE, descriptor, FI_ADDR_UNSPEC, context)
+            ((*(*endpoint).msg).recv)(endpoint, buffer, len, descriptor, FI_ADDR_UNSPEC, context)
         })
     }
 

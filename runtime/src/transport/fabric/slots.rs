@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use crate::memory::racy::Sink;
-use crate::transport::MAX_MESSAGE;
 use pgas_libfabric_sys::*;
 use std::ffi::c_void;
 
@@ -21,14 +20,18 @@ pub(super) struct Vectors {
     pub word: fi_rma_ioc,
 }
 
+/// What comes before a slot's buffer.
 #[repr(C)]
-struct Slot {
+struct Head {
     context: fi_context2,
     vectors: Vectors,
-    buffer: [u8; MAX_MESSAGE],
 }
 
-pub(super) struct Slots(*mut [u64]);
+pub(super) struct Slots {
+    memory: *mut [u64],
+    /// The length of each buffer, which is a multiple of 8.
+    pub capacity: usize,
+}
 
 // SAFETY: it owns the memory.
 unsafe impl Send for Slots {}
@@ -36,22 +39,28 @@ unsafe impl Send for Slots {}
 impl Drop for Slots {
     fn drop(&mut self) {
         // SAFETY: it came from a box, and the endpoint is closed.
-        drop(unsafe { Box::from_raw(self.0) });
+        drop(unsafe { Box::from_raw(self.memory) });
     }
 }
 
 impl Slots {
-    pub fn new() -> Self {
-        Self(Box::into_raw(vec![0; SLOTS * size_of::<Slot>() / 8].into_boxed_slice()))
+    pub fn new(capacity: usize) -> Self {
+        assert!(capacity.is_multiple_of(8));
+        let words = vec![0; SLOTS * (size_of::<Head>() + capacity) / 8];
+        Self { memory: Box::into_raw(words.into_boxed_slice()), capacity }
+    }
+
+    fn stride(&self) -> usize {
+        size_of::<Head>() + self.capacity
     }
 
     pub fn all(&self) -> Sink<'static> {
         // SAFETY: no sink of the memory leaves the endpoint, and no reference is made to a buffer that is in use.
-        unsafe { Sink::from_raw(self.0.cast(), SLOTS * size_of::<Slot>()) }
+        unsafe { Sink::from_raw(self.memory.cast(), SLOTS * self.stride()) }
     }
 
     fn field(&self, slot: usize, offset: usize) -> Sink<'static> {
-        self.all().slice(slot * size_of::<Slot>() + offset..(slot + 1) * size_of::<Slot>())
+        self.all().slice(slot * self.stride() + offset..(slot + 1) * self.stride())
     }
 
     pub fn context(&self, slot: usize) -> *mut c_void {
@@ -59,14 +68,14 @@ impl Slots {
     }
 
     pub fn vectors(&self, slot: usize) -> *mut Vectors {
-        self.field(slot, std::mem::offset_of!(Slot, vectors)).as_ptr().cast()
+        self.field(slot, std::mem::offset_of!(Head, vectors)).as_ptr().cast()
     }
 
     pub fn buffer(&self, slot: usize, len: usize) -> Sink<'static> {
-        self.field(slot, std::mem::offset_of!(Slot, buffer)).slice(0..len)
+        self.field(slot, size_of::<Head>()).slice(0..len)
     }
 
     pub fn with_context(&self, context: *mut c_void) -> Option<usize> {
-        Some(context.addr().wrapping_sub(self.0.addr()) / size_of::<Slot>()).filter(|&slot| slot < SLOTS)
+        Some(context.addr().wrapping_sub(self.memory.addr()) / self.stride()).filter(|&slot| slot < SLOTS)
     }
 }
