@@ -26,7 +26,9 @@
 //! - [`Collectives`] has the collectives on values and slices, and [`upc`] those on windows. [`Sort`] sorts.
 //! - [`sparse`] is for irregular programs, in which a PE does not know who sends to it.
 //! - `remote` has calls on other PEs, a distributed map and bag, and work stealing.
-//! - `grid` has arrays with several axes, with ghost cells and transposes. It is a default feature.
+//! - `grid` has arrays with several axes, with ghost cells and transposes, and saves arrays to files and checkpoints.
+//!
+//! The last two are default features. `PGAS_PROFILE=1` shows where a job's time went, and `PGAS_CHECK=races` finds its races.
 #![forbid(unsafe_code)]
 
 /// Plain data: a type for which any bits are a value, with no padding and no pointers. Elements must be `Pod`.

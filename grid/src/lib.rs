@@ -33,6 +33,7 @@ pub use ghosts::{Edge, Ghosts};
 pub use grid::Grid;
 pub use layout::{Layout, Split};
 /// The version of `ndarray` whose views a grid gives.
+#[doc(no_inline)]
 pub use ndarray;
 pub use redistribution::Redistribution;
 pub use update::{Grids, update_ghosts, update_ghosts_while};

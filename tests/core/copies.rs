@@ -6,8 +6,8 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 /// Where a copy is first offered, first threaded and first streamed.
-const THRESHOLDS: [usize; 3] = [128 << 10, 512 << 10, 8 << 20];
-const ROOM: usize = (8 << 20) + 200_000;
+const THRESHOLDS: [usize; 3] = [128 << 10, 512 << 10, 16 << 20];
+const ROOM: usize = (16 << 20) + 200_000;
 
 /// Puts and gets from private and from shared memory, and checks the bytes around them too.
 fn check_copies(src: Frozen<'_, u8>, dst: Window<'_, u8>, target: usize, len: usize, [to, from]: [usize; 2]) {

@@ -51,6 +51,11 @@ fn a_put_a_fence_and_a_flag_are_one_message() {
 }
 
 #[test]
+fn a_put_of_32_kib_still_shares_its_message_with_the_flag() {
+    assert_eq!(cost(|world, arrays| hand_off(world, arrays, 4096)), [(1, 0), (0, 1)]);
+}
+
+#[test]
 fn after_a_long_put_the_flag_follows_without_an_acknowledgement() {
     assert_eq!(cost(|world, arrays| hand_off(world, arrays, LONG)), [(2, 0), (0, 1)]);
 }

@@ -21,10 +21,11 @@ fn rust_blocks(page: &str) -> String {
 }
 
 fn main() -> io::Result<()> {
-    let (readme, docs) = (Path::new("../../README.md"), Path::new("../../docs"));
-    println!("cargo::rerun-if-changed={}\ncargo::rerun-if-changed={}", readme.display(), docs.display());
+    let paths @ [readme, docs, releases] = ["../../README.md", "../../docs", "releases"].map(Path::new);
+    paths.iter().for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let mut pages = docs.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let entries = docs.read_dir()?.chain(releases.read_dir()?);
+    let mut pages = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     pages.push(readme.into());
 
     let mut modules = String::new();

@@ -1,7 +1,7 @@
 //! The way round `frame` for a few words, in a team's own windows. It is inlined, so that what the caller has made constant
 //! costs nothing: these collectives take one transfer of a cache line, and any instruction shows.
 //!
-//! It makes the same posts as `Algorithm::Board` does in `frame`, so members need not agree on which they take.
+//! It sets the same flags as `Algorithm::Board` does in `frame`, so members need not agree on which they take.
 
 use super::frame::{compared, within_mode};
 use super::{Mode, OutSync};

@@ -29,13 +29,22 @@ fn every_name_in_the_headers_links_and_no_other_is_exported() {
         succeed(installed("oshcc").arg(&file).arg("-o").arg(&program).args(flags));
         succeed(&mut limited(&program));
     }
+    // The last is for the code that `--check-races` links in.
+    assert_eq!(exported(), &all | &BTreeSet::from(["pgas_shmem_check_races".into()]));
+}
+
+fn exported() -> BTreeSet<String> {
     let symbols =
         succeed(Command::new("nm").args(["-D", "--defined-only"]).arg(PREFIX.join("lib/libshmem.so")));
-    assert_eq!(
-        symbols.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect::<BTreeSet<_>>(),
-        // It is for the code that `--check-races` links in.
-        &all | &BTreeSet::from(["pgas_shmem_check_races".into()])
-    );
+    symbols.lines().map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect()
+}
+
+/// The list leaves out each name's `p` form, which the test above demands.
+#[test]
+fn every_released_symbol_is_still_exported() {
+    let exported = exported();
+    let released = include_str!("released-symbols.txt").split_whitespace();
+    assert_eq!(released.filter(|name| !exported.contains(*name)).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ impl Envelope {
 type Queued = (Envelope, Vec<u8>);
 
 #[derive(Default)]
-struct Mailbox {
+struct TeamChannels {
     credit: Table<(u8, usize), Credit>,
     /// Messages that have come and not been taken. No queue is empty.
     queues: Table<(u8, u64), VecDeque<Queued>>,
@@ -75,7 +75,7 @@ struct Mailbox {
 
 #[derive(Default)]
 pub(crate) struct Channels {
-    teams: Mutex<Table<u64, Mailbox>>,
+    teams: Mutex<Table<u64, TeamChannels>>,
     /// How many messages wait in all, so that looking for one takes no lock while there are none. Whoever files one wakes
     /// the PE afterwards.
     queued: AtomicUsize,
@@ -180,7 +180,7 @@ impl Messenger {
     /// `false` if it is certain that `try_take` would find nothing.
     #[inline(always)]
     pub fn may_have_messages(&self) -> bool {
-        self.has_mail() || self.channels.queued.load(Relaxed) > 0
+        self.ring_has_messages() || self.channels.queued.load(Relaxed) > 0
     }
 
     /// Gives `take` the next message of `wanted`'s queue that is on one of `channels`, a bit for each, if one has come.
@@ -214,7 +214,7 @@ impl Messenger {
                     .is_some()
             }
         };
-        _ = if self.has_mail() { self.read_ring(dequeue, intercept) } else { dequeue() };
+        _ = if self.ring_has_messages() { self.read_ring(dequeue, intercept) } else { dequeue() };
         queued.into_iter().for_each(|(envelope, bytes)| consume(envelope, 0, Source::new(&bytes[HEAD..])));
 
         let (envelope, returned, len, result) = taken?;

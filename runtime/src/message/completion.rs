@@ -39,11 +39,16 @@ impl Access {
 }
 
 impl Streams {
+    /// Whether the next write of `context` is the first after a fence.
+    #[inline(always)]
+    pub fn follows_fence(&self, context: u64) -> bool {
+        self.after_fence & context != 0
+    }
+
     /// Whether a record must go through `record`, because a fence may hold it back or send it at once.
     #[inline(always)]
     fn is_fenced(&self, access: &Access) -> bool {
-        access.writes
-            && (self.after_fence & access.context != 0 || self.fences.iter().any(|fence| fence.across))
+        access.writes && (self.follows_fence(access.context) || self.fences.iter().any(|fence| fence.across))
     }
 
     /// As `record` with no reply, if that only takes adding `len` bytes to a batch that is being held. Gives the batch to
@@ -107,7 +112,7 @@ impl Streams {
             }
             None => self.leave_unsettled(access).map(|()| 0..0)?,
         };
-        if access.writes && self.after_fence & access.context != 0 {
+        if access.writes && self.follows_fence(access.context) {
             self.after_fence &= !access.context;
             self.flush()?;
         }

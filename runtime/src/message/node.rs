@@ -96,11 +96,11 @@ impl Messenger {
             });
             self.inbox.has_unsent.store(!unsent.is_empty(), Ordering::Relaxed);
         }
-        receiving && self.has_mail() && self.read_ring(|| false, |_, _, _| false)
+        receiving && self.ring_has_messages() && self.read_ring(|| false, |_, _, _| false)
     }
 
     #[inline(always)]
-    pub(super) fn has_mail(&self) -> bool {
+    pub(super) fn ring_has_messages(&self) -> bool {
         let ring = self.ring(self.segments.own_index());
         // A long message's first line then comes with its stamp, and not after it.
         self.segments.own(BYTES..BYTES + CELLS * CELL).source().prefetch(ring.next_cell() * CELL);

@@ -103,10 +103,10 @@ impl Detector {
             return None;
         }
         message[..8].copy_from_slice(&ticket.to_ne_bytes());
-        match &self.referee {
-            Some(referee) => {
+        match &self.merger {
+            Some(merger) => {
                 pe.poll_node(true);
-                referee.receive(&pe, 0, &message).expect("PE 0 can read its own log");
+                merger.receive(&pe, 0, &message).expect("PE 0 can read its own log");
             }
             None => pe.wait(Awaited::Call(Site::here(Site::REPORT)), || {
                 pe.try_send(0, Handler::Races, [Source::new(&message), Source::of(&())]).then_some(())

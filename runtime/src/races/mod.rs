@@ -1,7 +1,7 @@
 //! The race detector.
 //!
 //! Each PE turns what it [observes](crate::observe) into a [log](log) of accesses and of the events that order them. PE 0
-//! [merges](referee) the logs, and replays them on vector clocks. It goes by what the calls promise, and not by when the bytes
+//! [merges](merger) the logs, and replays them on vector clocks. It goes by what the calls promise, and not by when the bytes
 //! arrive, so the verdict does not depend on the network or on where the PEs are.
 
 mod checker;
@@ -11,7 +11,7 @@ mod foreign;
 mod library;
 mod listener;
 mod log;
-mod referee;
+mod merger;
 mod words;
 
 pub(crate) use foreign::{Program, Region};
@@ -26,7 +26,7 @@ use crate::settings::Language;
 use crate::site::Site;
 use crate::sync::Mutex;
 use crate::team::Runtime;
-use referee::Referee;
+use merger::Merger;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -74,7 +74,7 @@ pub(crate) struct Detector {
     language: Language,
     log: log::Log,
     /// Only on PE 0.
-    referee: Option<Referee>,
+    merger: Option<Merger>,
     notes: Mutex<listener::Notes>,
     /// Only in a C program.
     program: OnceLock<Program>,
@@ -89,16 +89,16 @@ impl Detector {
     pub fn start(pe: &Arc<Runtime>) -> Option<Arc<Self>> {
         let this = pe.settings.races.then(|| {
             let (log, notes, program) = Default::default();
-            let (rank, language, referee) =
-                (pe.rank, pe.settings.language, (pe.rank == 0).then(|| Referee::new(pe)));
-            Arc::new(Self { pe: Arc::downgrade(pe), rank, language, log, referee, notes, program })
+            let (rank, language, merger) =
+                (pe.rank, pe.settings.language, (pe.rank == 0).then(|| Merger::new(pe)));
+            Arc::new(Self { pe: Arc::downgrade(pe), rank, language, log, merger, notes, program })
         })?;
         let (listener, receiver) = (this.clone(), this.clone());
         pe.attach(Arc::new(move |_, event| listener.hear(event)));
         pe.register(Handler::Races, move |pe, message| {
-            let referee = receiver.referee.as_ref();
-            referee
-                .and_then(|referee| referee.receive(pe, message.from.pe(), &message.body))
+            let merger = receiver.merger.as_ref();
+            merger
+                .and_then(|merger| merger.receive(pe, message.from.pe(), &message.body))
                 .ok_or(Fault::Damaged)
         });
         IS_IN_USE.store(true, Relaxed);
@@ -119,10 +119,10 @@ impl Detector {
 
     /// On PE 0, replays what is left, and makes the process fail when it exits if there has been a race.
     pub fn conclude(&self, pe: &Runtime) {
-        let Some(referee) = &self.referee else { return };
+        let Some(merger) = &self.merger else { return };
         let tickets = ask(pe, TICKETS, Op::Load);
-        pe.wait(Awaited::Call(Site::here(Site::REPORT)), || referee.has_replayed(tickets).then_some(()));
-        match referee.summary() {
+        pe.wait(Awaited::Call(Site::here(Site::REPORT)), || merger.has_replayed(tickets).then_some(()));
+        match merger.summary() {
             None => {}
             Some(summary) if pe.boot.scheduler().is_some() => pe.end_job(STATUS, &summary),
             Some(summary) => {

@@ -86,12 +86,13 @@ impl ContextRef<'_> {
     }
 
     /// For an operation that is too long for one. In a stream, a put that leaves room in its batch for the flag or the
-    /// request for an acknowledgement that usually follows saves a message.
+    /// request for an acknowledgement that usually follows saves a message. The first after a fence must leave whole.
     fn is_several_records(self, operation: Operation<'_>) -> bool {
         let traits = self.net.traits;
         match operation {
             Operation::Write(data) => {
-                traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2
+                (traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2)
+                    && self.with(|streams| Ok(streams.follows_fence(self.bits))) == Some(false)
             }
             _ => matches!(operation, Operation::Accumulate(..)),
         }

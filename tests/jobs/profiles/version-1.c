@@ -1,4 +1,4 @@
-/* It wrote version-1.pftrace, built with `oshcc -g`, on 3 PEs and 2 nodes. That file must stay as it is. */
+/* It wrote version-1.pftrace, built with `oshcc -gdwarf-4`, on 3 PEs and 2 nodes. That file must stay as it is. */
 #include <shmemx.h>
 #include <unistd.h>
 

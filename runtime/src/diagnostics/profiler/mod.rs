@@ -4,11 +4,11 @@
 //! the records: PE 0, or the one that ends a job that has failed.
 
 mod exchange;
-mod ledger;
 mod log;
 mod recorder;
 mod region;
 mod sites;
+mod spans;
 mod tally;
 mod words;
 

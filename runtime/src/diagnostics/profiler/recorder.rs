@@ -1,7 +1,7 @@
 //! A PE's observer. Each thread records by itself, and the threads are added up at the end.
 
-use super::ledger::{Ledger, Moment};
 use super::log::Budget;
+use super::spans::{Moment, SpanStack};
 use super::tally::{Counted, Tally};
 use crate::local::Local;
 use crate::observe::Event;
@@ -33,7 +33,7 @@ pub(super) struct Recorder {
 struct Thread {
     name: String,
     tally: Tally,
-    ledger: Mutex<Ledger>,
+    spans: Mutex<SpanStack>,
     /// Once its thread has ended, a later one of the same name goes on with it.
     is_free: AtomicBool,
 }
@@ -42,7 +42,7 @@ struct Lease(Arc<Thread>);
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.0.ledger.lock().close_all();
+        self.0.spans.lock().close_all();
         self.0.is_free.store(true, Relaxed);
     }
 }
@@ -103,8 +103,8 @@ impl Recorder {
         // A program may give each of its many threads a new name.
         let free = free.or_else(|| threads.iter().skip(1024).find(is_free)).cloned();
         let thread = free.unwrap_or_else(|| {
-            let (tally, ledger) = (Tally::default(), Mutex::new(Ledger::new(self.budget.clone())));
-            threads.push(Arc::new(Thread { name: name.into(), tally, ledger, is_free: false.into() }));
+            let (tally, spans) = (Tally::default(), Mutex::new(SpanStack::new(self.budget.clone())));
+            threads.push(Arc::new(Thread { name: name.into(), tally, spans, is_free: false.into() }));
             threads[threads.len() - 1].clone()
         });
         thread.is_free.store(false, Relaxed);
@@ -133,7 +133,7 @@ impl Recorder {
             _ => return self.observe_rare(pe, event),
         };
         if self.is_on() {
-            self.with_thread(|thread| thread.tally.count(pe, &counted, &thread.ledger));
+            self.with_thread(|thread| thread.tally.count(pe, &counted, &thread.spans));
         }
     }
 
@@ -143,26 +143,26 @@ impl Recorder {
             return self.switch(on);
         }
         self.with_thread(|thread| {
-            let mut ledger = thread.ledger.lock();
+            let mut spans = thread.spans.lock();
             match *event {
-                Event::Begin(Span::Call(_, Site { call: Site::REPORT, .. })) => ledger.begin_unrecorded(),
-                Event::Begin(span) => ledger.begin(&span, self.now()),
-                Event::End => ledger.end(self.now()),
-                Event::BeginRegion { name, at } => ledger.begin_region(name, at, self.now()),
-                Event::EndRegion { name } => ledger.end_region(name, self.now()),
+                Event::Begin(Span::Call(_, Site { call: Site::REPORT, .. })) => spans.begin_unrecorded(),
+                Event::Begin(span) => spans.begin(&span, self.now()),
+                Event::End => spans.end(self.now()),
+                Event::BeginRegion { name, at } => spans.begin_region(name, at, self.now()),
+                Event::EndRegion { name } => spans.end_region(name, self.now()),
                 _ if !self.is_on() => {}
-                Event::Awaits(ref cause) => ledger.cause = Some(cause.clone()),
-                Event::Idle { since, until, pe } => ledger.idle(since, until, pe),
-                Event::FailedTest { site, time } => ledger.failed_test(site, time, self.now()),
-                Event::Departure { pe, id, time } => ledger.departure(pe, id, time),
-                Event::Arrival { pe, id } => ledger.arrival(pe, id),
+                Event::Awaits(ref cause) => spans.cause = Some(cause.clone()),
+                Event::Idle { since, until, pe } => spans.idle(since, until, pe),
+                Event::FailedTest { site, time } => spans.failed_test(site, time, self.now()),
+                Event::Departure { pe, id, time } => spans.departure(pe, id, time),
+                Event::Arrival { pe, id } => spans.arrival(pe, id),
                 Event::Handled { pe: from, calls, bytes } => {
-                    ledger.count_at_current_site(calls, bytes, pe.neighbour(from).is_none())
+                    spans.count_at_current_site(calls, bytes, pe.neighbour(from).is_none())
                 }
-                Event::File { bytes } => ledger.count_at_current_site(0, bytes, false),
+                Event::File { bytes } => spans.count_at_current_site(0, bytes, false),
                 _ => {}
             }
-            thread.tally.follow(&ledger);
+            thread.tally.follow(&spans);
         });
     }
 
@@ -173,15 +173,15 @@ impl Recorder {
         let mut record = Record { profile, began, ended: now.time, ..Record::default() };
         let (mut times, mut of_workers, mut workers) = (Times::default(), Times::default(), 0);
         for (number, thread) in threads.iter().enumerate() {
-            let mut ledger = thread.tally.settled(pe, &thread.ledger);
-            ledger.close_all_at(now);
-            let in_library = Times { computing: 0, ..ledger.times };
+            let mut spans = thread.tally.settled(pe, &thread.spans);
+            spans.close_all_at(now);
+            let in_library = Times { computing: 0, ..spans.times };
             if number == 0 {
                 times = in_library;
             } else if !thread.name.starts_with("pgas-") {
                 (workers, of_workers) = (workers + 1, sum(of_workers, in_library));
             }
-            ledger.add_to(&mut record, &thread.name, pe);
+            spans.add_to(&mut record, &thread.name, pe);
         }
         // The first thread is usually waiting for the others to end, which nobody sees.
         times += of_workers.map(|time| time / workers.max(1));

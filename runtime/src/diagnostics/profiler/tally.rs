@@ -1,12 +1,12 @@
 //! Counting a thread's transfers with no lock and no clock.
 //!
 //! A small cache holds a count for each recent combination of site, peer and length. Only its own thread writes to it, and
-//! that takes the ledger's lock only to replace a slot. So whoever holds that lock can read the cache.
+//! that takes the span stack's lock only to replace a slot. So whoever holds that lock can read the cache.
 //!
 //! A write of one word may be a signal, whose time is needed to say who has waited for whom. A slot reads the clock for the
 //! first such write after each span, and then ever more rarely for as long as they come quickly.
 
-use super::ledger::Ledger;
+use super::spans::SpanStack;
 use crate::hash::fold;
 use crate::local::Local;
 use crate::os::clock;
@@ -47,7 +47,7 @@ struct Slot {
 
 pub(super) struct Tally {
     slots: Box<[Slot; SLOTS]>,
-    /// Copies of the ledger's. The first is 0, or one more than the site of the library's open span.
+    /// Copies of the span stack's. The first is 0, or one more than the site of the library's open span.
     inside: AtomicU64,
     epoch: AtomicU64,
 }
@@ -59,23 +59,23 @@ impl Default for Tally {
 }
 
 impl Tally {
-    pub fn follow(&self, ledger: &Ledger) {
-        self.inside.store(ledger.library_site().map_or(0, |site| site as u64 + 1), Relaxed);
-        self.epoch.store(ledger.epoch, Relaxed);
+    pub fn follow(&self, spans: &SpanStack) {
+        self.inside.store(spans.library_site().map_or(0, |site| site as u64 + 1), Relaxed);
+        self.epoch.store(spans.epoch, Relaxed);
     }
 
     #[inline(always)]
-    pub fn count(&self, pe: &Local, counted: &Counted, ledger: &Mutex<Ledger>) {
+    pub fn count(&self, pe: &Local, counted: &Counted, spans: &Mutex<SpanStack>) {
         let flags = u64::from(counted.layer == Layer::Collective) << 1 | u64::from(counted.is_read);
         let shape = ((counted.bytes as u64) << PEER_BITS | counted.pe as u64) << 2 | flags;
         let [first, second] = match (self.inside.load(Relaxed), counted.site) {
             (0, Some(site)) if counted.layer == Layer::OneSided => super::sites::identify(site.caller()),
-            (0, _) => return Self::count_in_ledger(pe, counted, ledger),
+            (0, _) => return Self::count_in_spans(pe, counted, spans),
             (inside, _) => [0, inside],
         };
         let slot = &self.slots[(fold(first ^ second.rotate_left(32), shape) >> 32) as usize % SLOTS];
         if slot.key.each_ref().map(|word| word.load(Relaxed)) != [first, second, shape] {
-            slot.replace(pe, [first, second, shape], counted, &mut ledger.lock());
+            slot.replace(pe, [first, second, shape], counted, &mut spans.lock());
         }
         slot.count.store(slot.count.load(Relaxed) + 1, Relaxed);
         if flags == 0 && counted.bytes <= 8 && counted.pe != pe.rank {
@@ -83,48 +83,48 @@ impl Tally {
                 (left @ 1.., epoch) if epoch == slot.epoch.load(Relaxed) => {
                     slot.to_skip.store(left - 1, Relaxed)
                 }
-                (_, epoch) => slot.time(epoch, counted, ledger),
+                (_, epoch) => slot.time(epoch, counted, spans),
             }
         }
     }
 
     #[cold]
-    fn count_in_ledger(pe: &Local, counted: &Counted, ledger: &Mutex<Ledger>) {
-        let mut ledger = ledger.lock();
-        let site = ledger.site_of(counted);
-        ledger.sites.count(pe, site, counted, 1);
+    fn count_in_spans(pe: &Local, counted: &Counted, spans: &Mutex<SpanStack>) {
+        let mut spans = spans.lock();
+        let site = spans.site_of(counted);
+        spans.sites.count(pe, site, counted, 1);
     }
 
-    /// A copy of the ledger, with all that is in the cache.
-    pub fn settled(&self, pe: &Local, ledger: &Mutex<Ledger>) -> Ledger {
-        let ledger = ledger.lock();
-        let mut copy = ledger.clone();
+    /// A copy of the span stack, with all that is in the cache.
+    pub fn settled(&self, pe: &Local, spans: &Mutex<SpanStack>) -> SpanStack {
+        let spans = spans.lock();
+        let mut copy = spans.clone();
         self.slots.iter().for_each(|slot| slot.add_to(pe, &mut copy));
         copy
     }
 }
 
 impl Slot {
-    fn add_to(&self, pe: &Local, ledger: &mut Ledger) {
+    fn add_to(&self, pe: &Local, spans: &mut SpanStack) {
         let (shape, count) = (self.key[2].load(Relaxed) as usize, self.count.load(Relaxed));
         let layer = if shape & 2 == 0 { Layer::OneSided } else { Layer::Collective };
         let (peer, bytes) = (shape >> 2 & ((1 << PEER_BITS) - 1), shape >> (PEER_BITS + 2));
         if count > 0 {
             let counted = Counted { site: None, layer, pe: peer, bytes, is_read: shape & 1 == 1, offset: 0 };
-            ledger.sites.count(pe, self.site.load(Relaxed) as usize, &counted, count);
+            spans.sites.count(pe, self.site.load(Relaxed) as usize, &counted, count);
         }
     }
 
     #[cold]
-    fn replace(&self, pe: &Local, key: [u64; 3], counted: &Counted, ledger: &mut Ledger) {
-        self.add_to(pe, ledger);
+    fn replace(&self, pe: &Local, key: [u64; 3], counted: &Counted, spans: &mut SpanStack) {
+        self.add_to(pe, spans);
         self.key.iter().zip(key).for_each(|(word, value)| word.store(value, Relaxed));
-        self.site.store(ledger.site_of(counted) as u64, Relaxed);
+        self.site.store(spans.site_of(counted) as u64, Relaxed);
         self.count.store(0, Relaxed);
     }
 
     #[cold]
-    fn time(&self, epoch: u64, counted: &Counted, ledger: &Mutex<Ledger>) {
+    fn time(&self, epoch: u64, counted: &Counted, spans: &Mutex<SpanStack>) {
         let (now, skipping) = (clock::now(), self.skipping.load(Relaxed));
         let writes = 1 + skipping - self.to_skip.load(Relaxed);
         let is_alone = writes == 1 && epoch != self.epoch.load(Relaxed);
@@ -137,6 +137,6 @@ impl Slot {
             (&self.timed_at, now),
         ];
         fields.iter().for_each(|(field, value)| field.store(*value, Relaxed));
-        ledger.lock().signal(counted.pe, counted.offset, now);
+        spans.lock().signal(counted.pe, counted.offset, now);
     }
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 /// The default of `PGAS_CHECK_LIMIT`.
 const LIMIT: usize = 4_000_000;
 
-pub(super) struct Referee(Mutex<State>);
+pub(super) struct Merger(Mutex<State>);
 
 struct State {
     /// `None` once it is full.
@@ -36,7 +36,7 @@ fn set(pe: &Local, offset: usize, op: Op, value: u64) {
     Atomic::new(op, Kind::U64, value).apply(pe.segments.own(offset..offset + 8));
 }
 
-impl Referee {
+impl Merger {
     pub fn new(pe: &Local) -> Self {
         let checker = Some(Checker::new(pe.settings.language, pe.size(), limit(pe)));
         let (next, tickets, found, kept) = Default::default();

@@ -49,7 +49,7 @@ struct Frame {
 }
 
 #[derive(Clone)]
-pub(super) struct Ledger {
+pub(super) struct SpanStack {
     pub sites: Sites,
     pub times: Times,
     /// How many spans have ended, not counting transfers.
@@ -68,7 +68,7 @@ pub(super) struct Ledger {
     log: Log,
 }
 
-impl Ledger {
+impl SpanStack {
     pub fn new(budget: Option<Arc<Budget>>) -> Self {
         let (sites, times, epoch, cause, for_message, last_sender, stack, charged, polled, words) =
             Default::default();
