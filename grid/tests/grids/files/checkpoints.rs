@@ -72,13 +72,14 @@ fn a_checkpoint_is_due_when_the_last_has_become_the_given_share_of_the_time() {
     let scratch = Scratch::new("due");
     simulate(3, 0, &|world| {
         let mut checkpoints = Checkpoints::new(&scratch.0).overhead(0.1);
+        let array = world.alloc_each::<u8>(1).unwrap();
         assert!(checkpoints.is_due(world));
         let start = now(world);
-        // Rank 0 has to wait for the others.
+        // Rank 0 has to wait for the others' elements.
         if world.rank() > 0 {
             wait_for_time(world, start + Duration::from_millis(10));
         }
-        checkpoints.save(world, &[], &()).unwrap();
+        checkpoints.save(world, &[("array", &array)], &()).unwrap();
         let saving = now(world) - start;
         assert!(world.rank() > 0 || !saving.is_zero());
         // Only rank 0's clock counts.

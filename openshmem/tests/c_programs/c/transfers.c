@@ -108,6 +108,7 @@ static void long_data_arrives_before_its_flag(void) {
         CHECK(shmem_signal_wait_until(flag, SHMEM_CMP_GE, round) == round);
         FOR(i, WORDS) CHECK(at[i] == (long)(i * round + left));
         memset(mine, 0, WORDS * sizeof *mine);
+        shmem_quiet(), shmem_ctx_quiet(ctx);
         shmem_get_nbi(mine, at, WORDS, right);
         shmem_barrier_all();
         FOR(i, WORDS) CHECK(mine[i] == (long)(i * round + me));

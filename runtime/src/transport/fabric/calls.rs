@@ -40,7 +40,7 @@ impl Calls {
         let needs_delivery = offer.row.atomics == Atomics::AdapterWithDelivery;
         let mut this = Self {
             domain: Domain::open(offer, if offer.row.short_queues { 2 * SLOTS } else { 0 })?,
-            slots: Slots::new(offer.traits().max_message()),
+            slots: Slots::new(offer.traits().max_message())?,
             write_flags: FI_COMPLETION
                 | if is_acknowledged { FI_INJECT_COMPLETE } else { FI_DELIVERY_COMPLETE },
             atomic_flags: FI_COMPLETION | if needs_delivery { FI_DELIVERY_COMPLETE } else { 0 },

@@ -1,7 +1,9 @@
 //! The memory that an endpoint lends to its provider. Each operation takes a slot of it.
 #![allow(unsafe_code)]
 
+use crate::error::{OrCannot, Result};
 use crate::memory::racy::Sink;
+use nix::errno::Errno;
 use pgas_libfabric_sys::*;
 use std::ffi::c_void;
 
@@ -44,10 +46,11 @@ impl Drop for Slots {
 }
 
 impl Slots {
-    pub fn new(capacity: usize) -> Self {
+    pub fn new(capacity: usize) -> Result<Self> {
         assert!(capacity.is_multiple_of(8));
-        let words = vec![0; SLOTS * (size_of::<Head>() + capacity) / 8];
-        Self { memory: Box::into_raw(words.into_boxed_slice()), capacity }
+        let words = bytemuck::try_zeroed_slice_box(SLOTS * (size_of::<Head>() + capacity) / 8);
+        let words = words.map_err(|()| Errno::ENOMEM).or_cannot("allocate the network's buffers")?;
+        Ok(Self { memory: Box::into_raw(words), capacity })
     }
 
     fn stride(&self) -> usize {
