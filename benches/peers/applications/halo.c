@@ -2,10 +2,11 @@
  * and a flag for each. There are two grids, so no barrier is needed. */
 #include "application.h"
 
-#ifndef ROWS
-#define ROWS 32
-#define COLUMNS 512
+#ifndef HALO_ROWS
+#define HALO_ROWS 32
+#define HALO_COLUMNS 512
 #endif
+enum { ROWS = HALO_ROWS, COLUMNS = HALO_COLUMNS };
 /* Rows 0 and ROWS + 1 are the neighbours'. */
 typedef double grid[ROWS + 2][COLUMNS];
 static grid *grids;
