@@ -110,14 +110,14 @@ impl Segments {
             if checkers::is_valgrind() { libc::PROT_WRITE } else { libc::PROT_READ | libc::PROT_WRITE };
         for (index, file) in files.iter().enumerate() {
             let at = segments.base(index).cast();
-            // SAFETY: the range lies in the reservation above, which nothing else uses. A core dump would give pages
-            // to all of it.
-            unsafe {
-                mapped(libc::mmap(at, len, access, libc::MAP_SHARED | libc::MAP_FIXED, file.as_raw_fd(), 0))
-                    .or_cannot(ACTION)?;
-                libc::madvise(at, len, libc::MADV_DONTDUMP);
-            }
+            // SAFETY: the range lies in the reservation above, which nothing else uses.
+            mapped(unsafe {
+                libc::mmap(at, len, access, libc::MAP_SHARED | libc::MAP_FIXED, file.as_raw_fd(), 0)
+            })
+            .or_cannot(ACTION)?;
         }
+        // SAFETY: it changes no contents. A core dump would give pages to all of the range.
+        unsafe { libc::madvise(first.cast(), files.len() * len, libc::MADV_DONTDUMP) };
         Ok(segments)
     }
 
