@@ -168,6 +168,10 @@ impl Domain {
         call.check("fi_ep_bind", this.endpoint.bind(&this.addresses, 0))?;
         call.check("fi_ep_bind", this.endpoint.bind(&this.queue, FI_SEND | FI_RECV))?;
         let enabled = this.endpoint.enable();
+        if enabled != 0 {
+            // It stays open: in libfabric 2.6, closing it would free again what `ofi_rxm` has freed on failing.
+            this.endpoint.0 = null_mut();
+        }
         if enabled == -FI_EINVAL && offer.provider.ends_with("ofi_rxm") {
             return Err(Error::network(format!(
                 "fi_enable failed on {}: {}. The completion queue of ofi_rxm may be longer than the adapter allows. Unset \
