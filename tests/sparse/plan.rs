@@ -112,6 +112,16 @@ fn plans_match_the_serial_model(world: &mut Team) {
 /// Long lists travel in another order, and are walked with prefetching.
 #[pgas::test(pes = 2, on = one_node)]
 fn long_lists_match_the_serial_model(world: &mut Team) {
+    long_lists(world);
+}
+
+/// A simulated PE has no last cache, so its own entries go in blocks too.
+#[test]
+fn long_lists_match_the_serial_model_in_the_simulator() {
+    Sim::new(2, 2, 0).run(|world, _| long_lists(world)).unwrap();
+}
+
+fn long_lists(world: &mut Team) {
     const LEN: usize = 300_000;
     let list = |pe| {
         let mut random = Random::new(0, pe);

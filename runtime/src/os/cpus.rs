@@ -74,6 +74,17 @@ impl Cores {
     }
 }
 
+/// One CPU's share of the third cache, in bytes, if the kernel knows of one.
+pub(crate) fn cache_share() -> Option<usize> {
+    let read = |file: &str| {
+        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index3/{file}")).ok()
+    };
+    let kib: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
+    let cpus: u32 =
+        read("shared_cpu_map")?.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum();
+    (kib << 10).checked_div(cpus as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,9 +12,10 @@ pub use crate::team::links::{Arrivals, Links, Share};
 pub use crate::team::pending::Loan;
 pub use crate::topology::Partition;
 
+use crate::os::cpus;
 use crate::team::pending::Order;
 use crate::{Handle, Pending, Team};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// Runs `body` on `team` as the collective `call`, once the pending ones have finished. Unwinding ends the job.
 #[inline(always)]
@@ -28,6 +29,12 @@ pub fn collective<'t, R, const N: usize>(
         #[inline(always)]
         |comm, _| body(comm),
     )
+}
+
+/// The bytes of the last cache that a PE can count on. It is 0 where that is not known, and in the simulator.
+pub fn cache_share(team: &Team) -> usize {
+    static SHARE: LazyLock<usize> = LazyLock::new(|| cpus::cache_share().unwrap_or(0));
+    if communicator(team).pe().boot.scheduler().is_some() { 0 } else { *SHARE }
 }
 
 /// The team's communicator, for looking at. Only a collective may talk through it.

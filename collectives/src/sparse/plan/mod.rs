@@ -78,7 +78,8 @@ impl Plan {
         let (layout, me) = (layout.as_ref(), team.rank());
         let (shape, len) = (Shape::of(layout, team), layout.len());
         let mut owners = by_owner(layout, indices);
-        let is_direct = owners.get(&me).is_some_and(|mine| !gains_from_blocks(mine, layout.part_len(me)));
+        let (part, cache) = (layout.part_len(me), support::cache_share(team));
+        let is_direct = owners.get(&me).is_some_and(|mine| !gains_from_blocks(mine, part, cache));
         let mine = is_direct.then(|| owners.remove(&me)).flatten().unwrap_or_default();
         let (routes, offsets): (Vec<_>, Vec<_>) = owners.values().map(|entries| Route::new(entries)).unzip();
 
