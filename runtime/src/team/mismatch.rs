@@ -56,8 +56,10 @@ impl Runtime {
     #[cold]
     pub fn mismatch(&self, team: u64, peer: usize) -> ! {
         self.compare_calls(team, peer);
-        let asked = Instant::now();
-        while asked.elapsed() < PATIENCE {
+        let start = Instant::now();
+        let now = || self.boot.scheduler().map_or_else(|| start.elapsed(), |scheduler| scheduler.now());
+        let deadline = now() + PATIENCE;
+        while now() < deadline {
             self.home().map(|home| self.poll(home));
             self.poll_node(true);
             match self.boot.scheduler() {
