@@ -163,7 +163,18 @@ impl Rma {
     /// Does an operation, and returns once its buffer is free.
     #[inline(always)]
     pub fn run(&self, site: Site, at: Place, operation: Operation<'_>) {
-        if !self.try_nearby(site, at, operation) {
+        // If the two paths met again, the compiler would no longer know which kind of operation it is.
+        if self.observers.any() {
+            self.run_observed(site, at, operation);
+        } else if !self.try_by_cpu(site, at, operation) {
+            self.context(site).run(at, operation);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_observed(&self, site: Site, at: Place, operation: Operation<'_>) {
+        if !self.try_nearby_observed(site, at, operation) {
             self.context(site).run(at, operation);
         }
     }
