@@ -36,6 +36,12 @@ fn each_race_is_reported_and_no_twin_is_with_optimisation() {
 }
 
 #[test]
+fn a_race_in_a_header_is_reported_with_the_name_of_the_header() {
+    let program = build("oshcc", "races-header", &["races/header.c"], &["--check-races"]);
+    fail(&mut job(&program, 2, 1), 66, &["header.h:5"]);
+}
+
+#[test]
 fn the_threads_of_the_cxx_library_are_followed() {
     let program = build("oshc++", "races-c++", &["races/threads.cpp"], &["--check-races", "-O1"]);
     let racy = run(&mut job(&program, 2, 1));
