@@ -163,7 +163,8 @@ impl Rma {
     /// Does an operation, and returns once its buffer is free.
     #[inline(always)]
     pub fn run(&self, site: Site, at: Place, operation: Operation<'_>) {
-        // If the two paths met again, the compiler would no longer know which kind of operation it is.
+        // This does not call `try_nearby`. After its call for observers, the compiler would no longer know the kind of
+        // operation, and could not specialise the code for the network.
         if self.observers.any() {
             self.run_observed(site, at, operation);
         } else if !self.try_by_cpu(site, at, operation) {

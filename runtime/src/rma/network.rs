@@ -85,8 +85,9 @@ impl ContextRef<'_> {
         }
     }
 
-    /// For an operation that is too long for one. In a stream, a put that leaves room in its batch for the flag or the
-    /// request for an acknowledgement that usually follows saves a message. The first after a fence must leave whole.
+    /// Whether an operation that is too long for one record is split into several. An accumulation always is. Over bare TCP
+    /// so is a put of up to half a batch, since the flag or the quiet that usually follows can then share its message.
+    /// The first put after a fence is not: it must be sent at once, and only its first record would be.
     fn is_several_records(self, operation: Operation<'_>) -> bool {
         let traits = self.net.traits;
         match operation {

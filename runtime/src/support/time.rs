@@ -3,13 +3,11 @@
 use crate::Handle;
 use crate::progress::Awaited;
 use crate::site::Site;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The time since some fixed moment: real, or in the simulator simulated.
 pub fn now(team: &impl AsRef<Handle>) -> Duration {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    team.as_ref().0.pe.boot.scheduler().map_or_else(|| START.elapsed(), |scheduler| scheduler.now())
+    team.as_ref().0.pe.now()
 }
 
 /// Waits until [`now`] has reached `time`, making progress meanwhile.

@@ -16,7 +16,7 @@ use crate::message::{Fault, Handler, Messenger};
 use crate::site::Site;
 use crate::wire::Unpack;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long a PE that has seen a mismatch waits for the other side's account.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -56,10 +56,8 @@ impl Runtime {
     #[cold]
     pub fn mismatch(&self, team: u64, peer: usize) -> ! {
         self.compare_calls(team, peer);
-        let start = Instant::now();
-        let now = || self.boot.scheduler().map_or_else(|| start.elapsed(), |scheduler| scheduler.now());
-        let deadline = now() + PATIENCE;
-        while now() < deadline {
+        let deadline = self.now() + PATIENCE;
+        while self.now() < deadline {
             self.home().map(|home| self.poll(home));
             self.poll_node(true);
             match self.boot.scheduler() {

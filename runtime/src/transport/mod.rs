@@ -36,7 +36,7 @@ pub(crate) struct Traits {
 }
 
 impl Traits {
-    /// The longest message. In a stream each costs system calls at both ends, which take as long as copying 64 KiB.
+    /// The longest message. Over bare TCP each message costs system calls at both ends, so longer ones are faster.
     pub fn max_message(self) -> usize {
         if self.order == Order::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
     }

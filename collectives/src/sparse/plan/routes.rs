@@ -70,8 +70,8 @@ pub(super) fn in_part(offsets: &[usize]) -> Moves {
 /// Whether reading these entries straight from a part of `len` elements would fetch most of its cache lines several times.
 /// The PE has `cache` bytes of the last cache, and elements are taken to be words.
 pub(super) fn gains_from_blocks(entries: &[[usize; 2]], len: usize, cache: usize) -> bool {
-    let jumps = entries.windows(2).filter(|pair| pair[0][1].abs_diff(pair[1][1]) > CACHED).count();
-    len > (4 * CACHED).max(cache / 8) && jumps > len / 4
+    let jumps = || entries.windows(2).filter(|pair| pair[0][1].abs_diff(pair[1][1]) > CACHED).count();
+    len > (4 * CACHED).max(cache / 8) && jumps() > len / 4
 }
 
 /// For each owner, the positions of its `indices` with their offsets. Panics if one is out of range.

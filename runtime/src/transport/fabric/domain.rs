@@ -169,7 +169,7 @@ impl Domain {
         call.check("fi_ep_bind", this.endpoint.bind(&this.queue, FI_SEND | FI_RECV))?;
         let enabled = this.endpoint.enable();
         if enabled != 0 {
-            // It stays open: in libfabric 2.6, closing it would free again what `ofi_rxm` has freed on failing.
+            // The endpoint is leaked, because closing it now causes a double free in libfabric 2.6's `ofi_rxm`.
             this.endpoint.0 = null_mut();
         }
         if enabled == -FI_EINVAL && offer.provider.ends_with("ofi_rxm") {
