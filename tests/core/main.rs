@@ -29,6 +29,7 @@ macro_rules! on_every_transport {
 }
 
 mod copies;
+mod flags;
 mod heap;
 mod messages;
 mod ordering;

@@ -6,7 +6,8 @@ use pgas_runtime::sim::{Network, Sim};
 use pgas_runtime::support::{now, wait_for_time};
 use std::time::Duration;
 
-const LONG: usize = 1 << 17;
+/// The words in 256 KiB.
+const LONG: usize = 1 << 15;
 
 struct Arrays<'a> {
     data: Window<'a, u64>,
@@ -19,7 +20,7 @@ struct Arrays<'a> {
 fn cost(idiom: impl Fn(&mut Team, &Arrays<'_>) + Sync) -> Vec<(u64, u64)> {
     let sim = Sim { network: Network::ROUNDS, software: true, ordered: true, ..Sim::new(2, 1, 0) };
     let run = sim.run(|world, probe| {
-        let [mut data, mut more, mut flags] = [LONG, LONG, 1].map(|len| world.alloc_each(len).unwrap());
+        let [mut data, mut more, mut flags] = [4 * LONG, LONG, 1].map(|len| world.alloc_each(len).unwrap());
         let (data, more, flags) = world.enter((data.as_window(), more.as_window(), flags.as_atomics()));
         let start = Duration::from_secs(1);
         wait_for_time(world, start);
@@ -58,6 +59,11 @@ fn a_put_of_32_kib_still_shares_its_message_with_the_flag() {
 #[test]
 fn after_a_long_put_the_flag_follows_without_an_acknowledgement() {
     assert_eq!(cost(|world, arrays| hand_off(world, arrays, LONG)), [(2, 0), (0, 1)]);
+}
+
+#[test]
+fn a_longer_put_goes_in_pieces_of_256_kib_and_waits_for_none() {
+    assert_eq!(cost(|world, arrays| hand_off(world, arrays, 4 * LONG)), [(5, 0), (0, 1)]);
 }
 
 #[test]

@@ -39,26 +39,30 @@ impl Access {
 }
 
 impl Streams {
-    /// Whether the next write of `context` is the first after a fence.
-    #[inline(always)]
-    pub fn follows_fence(&self, context: u64) -> bool {
-        self.after_fence & context != 0
+    /// Counts a write of `context` to `pe`, and says whether it is probably a flag: it is the first after a fence, or the
+    /// first since then to a PE that was written to before it.
+    pub fn take_flag(&mut self, context: u64, pe: usize) -> bool {
+        let take = |contexts: &mut u64| std::mem::replace(contexts, *contexts & !context) & context != 0;
+        let stream = self.streams.get_mut(&Peer::home(pe));
+        take(&mut self.after_fence) | stream.is_some_and(|stream| take(&mut stream.after_fence))
     }
 
-    /// Whether a record must go through `record`, because a fence may hold it back or send it at once.
+    /// The stream of an access, unless that has to go through `record`: it may have to wait, or may be a flag.
     #[inline(always)]
-    fn is_fenced(&self, access: &Access) -> bool {
-        access.writes && (self.follows_fence(access.context) || self.fences.iter().any(|fence| fence.across))
+    fn clear_stream(&mut self, access: &Access) -> Option<&mut PeerStream> {
+        let stream = self.streams.get_mut(&Peer::home(access.pe))?;
+        let is_fenced = access.writes
+            && ((self.after_fence | stream.after_fence) & access.context != 0
+                || self.fences.iter().any(|fence| fence.across));
+        (!is_fenced && stream.direct == 0).then_some(stream)
     }
 
     /// As `record` with no reply, if that only takes adding `len` bytes to a batch that is being held. Gives the batch to
     /// add them to.
     #[inline(always)]
     pub fn append(&mut self, access: &Access, len: usize) -> Option<&mut Vec<u8>> {
-        let is_fenced = self.is_fenced(access);
-        let stream = self.streams.get_mut(&Peer::home(access.pe))?;
-        (!is_fenced && stream.direct == 0 && stream.is_listed && stream.extend(Handler::Rma, len).is_some())
-            .then_some(())?;
+        let stream = self.clear_stream(access)?;
+        (stream.is_listed && stream.extend(Handler::Rma, len).is_some()).then_some(())?;
         access.add_to(stream);
         stream.extend(Handler::Rma, len)
     }
@@ -75,17 +79,16 @@ impl Streams {
         Destination(sink, blocks): Destination<'_>,
         write: impl FnOnce(&mut Vec<u8>),
     ) -> Option<u64> {
-        let may_go = self.may_request() && !self.is_fenced(access);
-        let stream = self.streams.get_mut(&Peer::home(access.pe))?;
-        (may_go && stream.direct == 0 && !stream.requests.is_empty() && stream.takes_request(len))
-            .then_some(())?;
+        self.may_request().then_some(())?;
+        let stream = self.clear_stream(access)?;
+        (!stream.requests.is_empty() && stream.takes_request(len)).then_some(())?;
         write(stream.extend(Handler::Rma, len)?);
         // SAFETY: the caller's promise.
         Some(self.expect_reply(access, Destination(unsafe { sink.unbound() }, blocks)))
     }
 
     /// Holds a record of at most `len` bytes, which `write` appends. Gives the tickets to wait for if there is a `reply`,
-    /// or `None` if it cannot go yet. The first write after a fence is not held.
+    /// or `None` if it cannot go yet. A flag is [sent soon](Self::send_soon).
     ///
     /// # Safety
     /// `reply` stays valid until its ticket is gone or the endpoint is closed.
@@ -112,9 +115,8 @@ impl Streams {
             }
             None => self.leave_unsettled(access).map(|()| 0..0)?,
         };
-        if access.writes && self.follows_fence(access.context) {
-            self.after_fence &= !access.context;
-            self.flush()?;
+        if access.writes && self.take_flag(access.context, access.pe) {
+            self.send_soon(access.pe)?;
         }
         Ok(Some(tickets))
     }
@@ -134,6 +136,10 @@ impl Streams {
         let address = self.stream(Peer::home(access.pe))?.address.expect("a home endpoint has an address");
         if access.context != 0 && self.must_wait(access, false)? {
             return Ok(None);
+        }
+        if self.coalescing.is_holding() {
+            // A flag must not queue behind a long transfer.
+            self.send_due(true)?;
         }
         let ticket = self.outstanding.next();
         // SAFETY: the caller's promise.
@@ -198,6 +204,8 @@ impl Streams {
     }
 
     /// Gives a ticket to the unsettled operations of `contexts` toward `only`, or toward all. Gives the next ticket.
+    ///
+    /// Operations of one batch end together, so they share a ticket however many fences come between them.
     fn number(&mut self, contexts: u64, only: Option<usize>) -> u64 {
         self.unsettled.retain(|&pe| {
             let stream = self.streams.get_mut(&Peer::home(pe)).expect("a stream that is listed exists");
@@ -205,12 +213,14 @@ impl Streams {
                 |all: &mut Unsettled| all.contexts & contexts != 0 && only.is_none_or(|only| only == pe);
             if let Some(Unsettled { range, contexts, batch }) = stream.unsettled.take_if(is_wanted) {
                 let access = Access { pe, range, writes: true, context: contexts };
-                self.outstanding.add(Outstanding {
-                    access,
-                    borrows: false,
-                    ends_when: EndsWhen::Acknowledged(batch),
-                });
-                stream.settling += 1;
+                if let Some((_, ticket)) = stream.numbered.filter(|numbered| numbered.0 == batch) {
+                    self.outstanding.widen(ticket, &access);
+                } else {
+                    stream.numbered = Some((batch, self.outstanding.next()));
+                    let ends_when = EndsWhen::Acknowledged(batch);
+                    self.outstanding.add(Outstanding { access, borrows: false, ends_when });
+                    stream.settling += 1;
+                }
             }
             stream.is_listed = stream.unsettled.is_some();
             stream.is_listed
@@ -244,7 +254,12 @@ impl Streams {
     /// Orders the operations of `contexts` before their later writes: to the same PE, or if `across` to any. It sends
     /// nothing. `true` if any is incomplete.
     pub fn fence(&mut self, contexts: u64, across: bool) -> Result<bool> {
+        let direct = self.outstanding.among(self.last_fence..u64::MAX).filter(|old| old.access.writes);
+        for pe in self.unsettled.iter().copied().chain(direct.map(|old| old.access.pe)) {
+            self.streams.get_mut(&Peer::home(pe)).expect("it has been written to").after_fence |= contexts;
+        }
         let end = self.number(contexts, None);
+        self.last_fence = end;
         self.fences.retain(|fence| (fence.contexts, fence.across) != (contexts, across));
         self.fences.push(Fence { contexts, end, across });
         self.after_fence |= contexts;

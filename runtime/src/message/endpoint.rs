@@ -1,5 +1,6 @@
 //! One endpoint and its streams: sending batches, and taking in what has come. Nothing here waits, and no handler runs.
 
+use super::coalescing::Coalescing;
 use super::completion::Fence;
 use super::net::{Homes, MAX_ENDPOINTS};
 use super::outstanding::{EndsWhen, Tickets};
@@ -26,6 +27,7 @@ pub(crate) struct Streams {
     /// The peers with something to send, and buffers for batches.
     due: Vec<Peer>,
     spare: Vec<Vec<u8>>,
+    pub(super) coalescing: Coalescing,
     /// Batches that are next to be handled, and those that have overtaken an earlier one.
     arrived: Vec<Vec<u8>>,
     early: Table<(Peer, u64), Vec<u8>>,
@@ -40,6 +42,8 @@ pub(crate) struct Streams {
     pub(super) fences: Vec<Fence>,
     /// A bit for each context whose next write is the first after a fence.
     pub(super) after_fence: u64,
+    /// The next ticket at the time of the last fence.
+    pub(super) last_fence: u64,
 }
 
 impl Streams {
@@ -52,7 +56,7 @@ impl Streams {
     ) -> Self {
         let header = Header { secret, from: me, wants_acknowledgement: false, number: 0, consumed: 0 };
         let (regions, streams, due, spare, arrived, early, dispatching) = Default::default();
-        let (outstanding, awaited, unsettled, fences, after_fence) = Default::default();
+        let (outstanding, awaited, unsettled, fences, after_fence, last_fence) = Default::default();
         Self {
             endpoint,
             regions,
@@ -62,6 +66,7 @@ impl Streams {
             streams,
             due,
             spare,
+            coalescing: Coalescing::default(),
             arrived,
             early,
             dispatching,
@@ -70,6 +75,7 @@ impl Streams {
             unsettled,
             fences,
             after_fence,
+            last_fence,
         }
     }
 
@@ -143,9 +149,31 @@ impl Streams {
 
     /// Sends everything that credit and the network allow.
     pub fn flush(&mut self) -> Result<()> {
-        let mut result = Ok(());
+        self.send_due(false)
+    }
+
+    /// Makes what is held for `pe` [urgent](super::coalescing). It leaves now, unless holding it has been paying off.
+    pub fn send_soon(&mut self, pe: usize) -> Result<()> {
+        let Some(stream) = self.streams.get_mut(&Peer::home(pe)).filter(|stream| stream.is_due) else {
+            return Ok(());
+        };
+        if stream.urgent_end.replace(stream.end()).is_some_and(|earlier| earlier != stream.end()) {
+            self.coalescing.save_message();
+        }
+        if self.coalescing.may_hold(self.endpoint.now()) { Ok(()) } else { self.send_due(true) }
+    }
+
+    pub(super) fn send_due(&mut self, only_urgent: bool) -> Result<()> {
+        let start = self.coalescing.is_holding().then(|| self.endpoint.now());
+        let (mut result, mut messages) = (Ok(()), 0);
         self.due.retain(|peer| {
             let stream = self.streams.get_mut(peer).expect("a stream that is due exists");
+            match stream.urgent_end.take() {
+                None if only_urgent => return true,
+                Some(end) if end != stream.end() => self.coalescing.save_message(),
+                _ => {}
+            }
+            messages += 1;
             stream.close();
             let sent = stream.transmit(&mut *self.endpoint, self.header, &mut self.spare);
             stream.is_due = !sent.unwrap_or_else(|error| {
@@ -154,6 +182,7 @@ impl Streams {
             });
             stream.is_due
         });
+        start.inspect(|&start| self.coalescing.sent(messages, start, self.endpoint.now()));
         result
     }
 

@@ -5,6 +5,7 @@
 //! so it may reply. It must not wait.
 
 pub(crate) mod channels;
+mod coalescing;
 mod completion;
 mod contexts;
 mod credit;

@@ -1,8 +1,8 @@
 //! Sending any number of bytes on a team's data channel.
 //!
-//! They go in messages, except for long ones between nodes. There the receiver exposes its buffer and says where it is,
-//! and the sender writes straight into it and says that it has. Both say so on channels that nothing else uses, so no other message can pass for these. A receiver that cannot register its
-//! buffer says so, and gets the messages after all.
+//! They go in messages, except for long ones between nodes. There the receiver exposes its buffer and sends its address,
+//! and the sender writes straight into it and then sends a notice. Both use channels of their own, so no other message can
+//! be mistaken for these. A receiver that cannot register its buffer says so, and gets the data in messages.
 //!
 //! The network uses both buffers meanwhile, so these futures must be polled to their end. Dropping one ends the job.
 #![allow(unsafe_code)]
@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::future::until;
 use crate::memory::racy::{Sink, Source};
 use crate::site::Site;
-use crate::transport::{Operation, Remote};
+use crate::transport::{Operation, Order, Remote};
 use std::ops::Range;
 
 /// Up to this length a sender need not wait for its receiver.
@@ -88,7 +88,16 @@ impl Messenger {
             self.guard(Site::here(Site::COLLECTIVE)),
         );
         let (access, mut tickets) = (Access { pe: to.pe, range: 0..0, writes: true, context: 0 }, Vec::new());
-        for piece in pieces(data.len(), traits.max_transfer) {
+        let is_done = |tickets: &[u64]| {
+            let has_ended = |streams: &Streams, ticket| streams.among(ticket..ticket + 1).next().is_none();
+            let all = self.at_home(|streams| Ok(tickets.iter().all(|&ticket| has_ended(streams, ticket))));
+            call.step(to.pe, all)
+        };
+        for piece in pieces(data.len(), traits.piece(data.len())) {
+            if traits.order == Order::Stream {
+                // That takes a poll, and no round trip.
+                until(|| is_done(&tickets)).await;
+            }
             let (at, write) = (buffer.add(piece.start), Operation::Write(data.slice(piece)));
             until(|| {
                 // SAFETY: the tickets are waited for below, and the guard ends the job if that is cut short.
@@ -98,10 +107,7 @@ impl Messenger {
             })
             .await;
         }
-        let is_done = |streams: &mut Streams| {
-            Ok(tickets.iter().all(|&ticket| streams.among(ticket..ticket + 1).next().is_none()))
-        };
-        let done = || until(|| call.step(to.pe, self.at_home(is_done)));
+        let done = || until(|| is_done(&tickets));
         if !traits.order.holds_back_messages() {
             done().await;
         }

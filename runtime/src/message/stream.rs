@@ -102,6 +102,12 @@ pub(super) struct PeerStream {
     pub received: u64,
     pub owes_acknowledgement: bool,
     pub unsettled: Option<Unsettled>,
+    /// The latest batch whose acknowledgement has a ticket, and that ticket.
+    pub numbered: Option<(u64, u64)>,
+    /// A bit for each context that wrote to the peer before its last fence, and has not since.
+    pub after_fence: u64,
+    /// Its [`end`](Self::end) after the last urgent write, while that is held.
+    pub urgent_end: Option<(u64, usize)>,
     /// Those that await replies, oldest first.
     pub requests: VecDeque<Request>,
     /// How many outstanding operations go outside the stream, and how many wait for its acknowledgement.
@@ -121,6 +127,11 @@ impl PeerStream {
     #[inline(always)]
     pub fn open_number(&self) -> u64 {
         self.credit.spent + self.closed.len() as u64 + 1
+    }
+
+    /// The place of the next byte: a batch's number, and an offset in it.
+    pub fn end(&self) -> (u64, usize) {
+        (self.open_number(), self.open.len())
     }
 
     pub fn is_backed_up(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Writes for a protocol of the runtime's own, which sees to their order itself and never waits for an acknowledgement.
 #![allow(unsafe_code)]
 
-use super::{ContextRef, cover, records};
+use super::{ContextRef, records};
 use crate::memory::Place;
 use crate::memory::racy::Source;
 use crate::message::Access;
@@ -28,18 +28,9 @@ impl ContextRef<'_> {
     /// # Safety
     /// `data` stays valid until the context's operations are complete, or the endpoint is closed.
     pub unsafe fn write_unordered(self, at: Place, data: Source<'_>) -> Range<u64> {
-        let (access, traits) =
-            (Access { pe: at.pe, range: 0..0, writes: true, context: self.bits }, self.net.traits);
-        let (mut done, mut tickets) = (0, 0..0);
-        while done < data.len() {
-            let (remote, reach) = self.locate(at.add(done));
-            let piece =
-                Operation::Write(data.slice(done..data.len().min(done + reach.min(traits.max_transfer))));
-            // SAFETY: the caller's promise.
-            let ticket = self
-                .retry(at.pe, |streams| unsafe { streams.post(&access, remote, piece, traits.order, false) });
-            (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
-        }
+        let access = Access { pe: at.pe, range: 0..0, writes: true, context: self.bits };
+        // SAFETY: the caller's promise.
+        let tickets = unsafe { self.post(at, Operation::Write(data), |_, _| access.clone()) };
         // The network may need polling to get it out, and the program may compute for long.
         self.rma.service.unpark();
         tickets
@@ -47,6 +38,6 @@ impl ContextRef<'_> {
 
     /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](Order::Stream).
     pub fn lands_in_order(self, at: Place, len: usize) -> bool {
-        self.net.traits.order == Order::Stream && len <= self.locate(at).1.min(self.net.traits.max_transfer)
+        self.net.traits.order == Order::Stream && len <= self.locate(at).1.min(self.net.traits.piece(len))
     }
 }

@@ -1,8 +1,8 @@
 //! Operations on other nodes, which wait for room and for completion. No lock is held while they wait.
 //!
 //! Where the target's CPU would apply them anyway, short transfers and atomics go as [records](super::records), and
-//! sums always do. Those are held until the thread waits or tests for anything, until a batch is full, or for a millisecond. A signal and the
-//! first write after a fence leave at once, with all that is held.
+//! sums always do. Those are held until the thread waits or tests for anything, until a batch is full, or for a
+//! millisecond. A signal or a flag after a fence is [sent soon](Streams::send_soon), with all that is held for its target.
 #![allow(unsafe_code)]
 
 use super::{Rma, records};
@@ -87,13 +87,11 @@ impl ContextRef<'_> {
 
     /// Whether an operation that is too long for one record is split into several. An accumulation always is. Over bare TCP
     /// so is a put of up to half a batch, since the flag or the quiet that usually follows can then share its message.
-    /// The first put after a fence is not: it must be sent at once, and only its first record would be.
     fn is_several_records(self, operation: Operation<'_>) -> bool {
         let traits = self.net.traits;
         match operation {
             Operation::Write(data) => {
-                (traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2)
-                    && self.with(|streams| Ok(streams.follows_fence(self.bits))) == Some(false)
+                traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2
             }
             _ => matches!(operation, Operation::Accumulate(..)),
         }
@@ -163,11 +161,15 @@ impl ContextRef<'_> {
             return self.retry(at.pe, |streams| unsafe { streams.record(&access, len, reply, write) });
         }
         if self.is_several_records(operation) {
+            let is_flag = self.with(|streams| Ok(streams.take_flag(self.bits, at.pe))) == Some(true);
             for done in (0..operation.len()).step_by(records::MAX_PACKED) {
                 self.run(
                     at.add(done),
                     operation.slice(done..operation.len().min(done + records::MAX_PACKED)),
                 );
+            }
+            if is_flag {
+                self.with(|streams| streams.send_soon(at.pe));
             }
             return 0..0;
         }
@@ -178,21 +180,41 @@ impl ContextRef<'_> {
             old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
             return 0..0;
         }
+        // SAFETY: the caller's promise.
+        let tickets = unsafe { self.post(at, operation, |at, piece| self.access(at, piece)) };
+        if !operation.borrows() {
+            // The network may need polling to get it out, and the program may never call again.
+            self.rma.service.unpark();
+        }
+        tickets
+    }
+
+    /// Gives an operation to the network in pieces, each of which is ordered by its `access`. Gives their tickets.
+    ///
+    /// # Safety
+    /// As for `start`.
+    pub(super) unsafe fn post(
+        self,
+        at: Place,
+        operation: Operation<'_>,
+        access: impl Fn(Place, Operation<'_>) -> Access,
+    ) -> Range<u64> {
+        let (traits, len) = (self.net.traits, operation.len());
+        let most =
+            if matches!(operation, Operation::Write(_)) { traits.piece(len) } else { traits.max_transfer };
         let (mut done, mut tickets) = (0, 0..0);
-        while done < operation.len() {
-            let (here, traits) = (at.add(done), self.net.traits);
-            let (remote, reach) = self.locate(here);
-            let piece = operation.slice(done..operation.len().min(done + reach.min(traits.max_transfer)));
-            let access = self.access(here, piece);
+        while done < len {
+            if done > 0 {
+                self.rma.poll(self.endpoint);
+            }
+            let (remote, reach) = self.locate(at.add(done));
+            let piece = operation.slice(done..len.min(done + reach.min(most)));
+            let access = access(at.add(done), piece);
             // SAFETY: the caller's promise. A piece borrows only if the whole does.
             let ticket = self.retry(at.pe, |streams| unsafe {
                 streams.post(&access, remote, piece, traits.order, self.fenced)
             });
             (done, tickets) = (done + piece.len(), cover(tickets, ticket..ticket + 1));
-        }
-        if !operation.borrows() {
-            // The network may need polling to get it out, and the program may never call again.
-            self.rma.service.unpark();
         }
         tickets
     }
@@ -275,7 +297,7 @@ impl ContextRef<'_> {
                 self.complete(tickets, Some(at.pe));
             }
             Self { fenced, ..self }.run(word, signal);
-            self.rma.flush(self.endpoint);
+            self.with(|streams| streams.send_soon(at.pe));
         });
     }
 

@@ -3,11 +3,13 @@
 
 use super::Probe;
 use super::world::{Happening, State};
+use crate::boot::Scheduler;
 use crate::error::Result;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use crate::transport::word;
 use crate::transport::{Address, Endpoint, Event, Operation, Order, Remote, Route, Sleep, Traits, Transport};
+use std::time::Duration;
 
 /// The most operations that a hostile endpoint has in flight.
 const DEPTH: usize = 16;
@@ -179,6 +181,10 @@ impl Endpoint for SimEndpoint {
 
     fn resolve(&mut self, name: &[u8]) -> Result<Address> {
         Ok(bytemuck::pod_read_unaligned(name))
+    }
+
+    fn now(&self) -> Duration {
+        self.probe.now()
     }
 
     fn supports(&self, _: Atomic) -> bool {

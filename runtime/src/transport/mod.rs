@@ -13,6 +13,7 @@ use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// The longest message that every network takes. A write up to this size is copied, so its source is free at once.
 pub(crate) const MAX_MESSAGE: usize = 16 << 10;
@@ -39,6 +40,16 @@ impl Traits {
     /// The longest message. Over bare TCP each message costs system calls at both ends, so longer ones are faster.
     pub fn max_message(self) -> usize {
         if self.order == Order::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
+    }
+
+    /// The most bytes of a write of `len` that are posted in one call.
+    ///
+    /// Over bare TCP that call copies them into the socket, and nothing is received meanwhile. With a poll between pieces,
+    /// what peers send is taken while it is still in the cache. The pieces are few enough to be all in flight at once.
+    pub fn piece(self, len: usize) -> usize {
+        const PIECE: usize = 256 << 10;
+        let count = if self.order == Order::Stream { len.div_ceil(PIECE).clamp(1, 32) } else { 1 };
+        len.div_ceil(count).next_multiple_of(64).min(self.max_transfer)
     }
 }
 
@@ -193,6 +204,8 @@ pub(crate) trait Endpoint: Send {
     fn supports(&self, atomic: Atomic) -> bool;
     /// Called once for each peer, after the first message has gone or come.
     fn connected(&mut self) {}
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
 
     /// Lets peers access `memory`.
     ///

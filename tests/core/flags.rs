@@ -1,0 +1,127 @@
+//! When a flag or a signal leaves: at once, unless holding it has been saving more time than it costs.
+
+use pgas::prelude::*;
+use pgas_runtime::sim::{Network, Sim};
+use pgas_runtime::support::{compute_until, now, wait_for_time};
+use std::time::Duration;
+
+const MICROSECOND: Duration = Duration::from_micros(1);
+const ROWS: usize = 3000;
+
+/// Like TCP, where a message costs its sender several microseconds.
+fn tcp(pes: usize) -> Sim {
+    Sim {
+        network: Network { overhead: 4000, ..Network::ROUNDS },
+        software: true,
+        ordered: true,
+        ..Sim::new(pes, 1, 0)
+    }
+}
+
+/// Gives a PE the value of a row, and then says that it has `row + 1` of them.
+type Give = fn(Window<'_, u64>, Atomics<'_, u64>, (usize, usize), u64);
+
+const BY_FLAG: Give = |data, count, (pe, row), value| {
+    data.put((pe, row), value);
+    data.fence();
+    count.store((pe, 0), row as u64 + 1);
+};
+const BY_SIGNAL: Give =
+    |data, count, (pe, row), value| data.put_signal((pe, row), &[value], count, (pe, 0), Signal::Add(1));
+
+/// Each PE adds 1 to each row's value, and passes it on. PE 0 computes for `pause(row)` after each row. Gives when each
+/// row came to this PE.
+fn pipeline(world: &mut Team, give: Give, pause: impl Fn(usize) -> Duration) -> Vec<Duration> {
+    let (mut data, mut count) = (world.alloc_each::<u64>(ROWS).unwrap(), world.alloc_each::<u64>(1).unwrap());
+    let ((data, count), me) = (world.enter((data.as_window(), count.as_atomics())), world.rank());
+    let step = |row: usize| {
+        if me > 0 {
+            count.wait_until(0, |count| count > row as u64);
+            assert_eq!(data.get((me, row)), (row + me) as u64);
+        }
+        let time = now(world);
+        if me + 1 < world.size() {
+            give(data, count, (me + 1, row), (row + me + 1) as u64);
+        }
+        if me == 0 {
+            compute_until(world, now(world) + pause(row));
+            if pause(row) > MICROSECOND {
+                // The simulator has no service thread, which would take in the credit meanwhile.
+                count.test(0, |_| true);
+            }
+        }
+        time
+    };
+    let times = (0..ROWS).map(step).collect();
+    world.barrier();
+    times
+}
+
+fn a_pipeline_passes_on_every_row(world: &mut Team) {
+    for give in [BY_FLAG, BY_SIGNAL] {
+        pipeline(world, give, |_| Duration::ZERO);
+    }
+}
+
+on_every_transport!(a_pipeline_passes_on_every_row, pes = [3]);
+
+#[test]
+fn it_does_on_a_hostile_network_where_messages_are_costly() {
+    for seed in 0..6 {
+        let sim = Sim { network: Network { overhead: 4000, ..Network::HOSTILE }, ..Sim::new(3, 1, seed) };
+        sim.run(|world, _| a_pipeline_passes_on_every_row(world)).unwrap();
+    }
+}
+
+#[test]
+fn flags_that_come_faster_than_messages_can_be_sent_share_them() {
+    for give in [BY_FLAG, BY_SIGNAL] {
+        let run = tcp(2).run(|world, probe| (pipeline(world, give, |_| MICROSECOND), probe.traffic()));
+        let [(sent, traffic), (came, _)] = &run.unwrap()[..] else { panic!() };
+        assert!(traffic.messages < ROWS as u64 / 10, "{traffic:?}");
+        // A flag is held while 8 messages could be sent. It is then sent and received, after at most 2 messages with credit.
+        // A row and the latency take a microsecond each.
+        let longest = sent.iter().zip(came).map(|(&sent, &came)| came - sent).max().unwrap();
+        assert!(longest <= (4 * (8 + 2 + 2) + 2) * MICROSECOND, "{longest:?}");
+    }
+}
+
+/// How many rows from `first` on reach PE 1 only after the pause of PE 0 that follows them.
+fn late_rows(give: Give, first: usize) -> usize {
+    let pause = 500 * MICROSECOND;
+    let times =
+        tcp(2).run(|world, _| pipeline(world, give, |row| if row < first { MICROSECOND } else { pause }));
+    let [sent, came] = &times.unwrap()[..] else { panic!() };
+    (first..ROWS).filter(|&row| came[row] - sent[row] >= pause).count()
+}
+
+#[test]
+fn a_program_that_computes_after_each_flag_has_hardly_any_held() {
+    for give in [BY_FLAG, BY_SIGNAL] {
+        // One is held as a trial. It takes 4000 messages to earn its delay back.
+        assert_eq!(late_rows(give, 0), 1);
+        // A phase of fast flags earns at most 2 ms.
+        assert!((1..=5).contains(&late_rows(give, ROWS / 2)));
+    }
+}
+
+#[test]
+fn after_a_fence_the_flag_for_each_neighbour_leaves_at_once() {
+    let start = Duration::from_secs(1);
+    let run = tcp(4).run(|world, _| {
+        let (mut data, mut flag) = (world.alloc_each::<u64>(1).unwrap(), world.alloc_each::<u64>(1).unwrap());
+        let (data, flag) = world.enter((data.as_window(), flag.as_atomics()));
+        wait_for_time(world, start);
+        if world.rank() > 0 {
+            flag.wait_until(0, |flag| flag == 1);
+            assert_eq!(data.get((world.rank(), 0)), 7);
+            return now(world) - start;
+        }
+        (1..4).for_each(|pe| data.put((pe, 0), 7));
+        data.fence();
+        (1..4).for_each(|pe| flag.store((pe, 0), 1));
+        compute_until(world, 2 * start);
+        Duration::ZERO
+    });
+    assert!(run.unwrap().iter().all(|&waited| waited < 100 * MICROSECOND));
+}
