@@ -50,6 +50,8 @@ impl<'a> Wire<'a> {
     fn put_signal(&self, bytes: Range<usize>) {
         let (at, signal) = ((self.peer, bytes.start), Signal::Set(self.latest));
         self.inbox.put_signal(at, &self.private[bytes], self.signals, (self.peer, 0), signal);
+        // The signals of a burst would otherwise share messages, and the gap would not be that of the link.
+        support::send_what_is_held(&self.team);
     }
 
     /// Sends these bytes of the buffer, and asks for a reply of `reply` bytes, if any. Gives what `sent` does, which is

@@ -10,7 +10,12 @@ use std::os::fd::AsRawFd;
 
 const SEALS: SealFlag = SealFlag::F_SEAL_WRITE.union(SealFlag::F_SEAL_SHRINK);
 
-pub(crate) struct SharedTable(&'static [u8]);
+pub(crate) struct SharedTable(*const [u8]);
+
+// SAFETY: it owns the mapping, which nobody can write.
+unsafe impl Send for SharedTable {}
+// SAFETY: as above.
+unsafe impl Sync for SharedTable {}
 
 impl SharedTable {
     /// A file that holds `bytes` for good.
@@ -32,26 +37,23 @@ impl SharedTable {
             return Err(io::ErrorKind::InvalidData.into());
         }
         let (len, fd) = (file.metadata()?.len() as usize, file.as_raw_fd());
-        // SAFETY: a new mapping, wherever the kernel likes. The seals keep its bytes from changing or going away, and
-        // the slice is lent out only for as long as this value lives.
-        unsafe {
-            match libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ, libc::MAP_PRIVATE, fd, 0) {
-                libc::MAP_FAILED => Err(io::Error::last_os_error()),
-                start => Ok(Self(std::slice::from_raw_parts(start.cast(), len))),
-            }
+        // SAFETY: a new mapping, wherever the kernel likes.
+        match unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ, libc::MAP_PRIVATE, fd, 0) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            start => Ok(Self(std::ptr::slice_from_raw_parts(start.cast(), len))),
         }
     }
 
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
-        self.0
+        // SAFETY: the bytes are mapped for as long as `self` lives, and the seals keep them from changing or going away.
+        unsafe { &*self.0 }
     }
 }
 
 impl Drop for SharedTable {
     fn drop(&mut self) {
-        let bytes = std::ptr::from_ref(std::mem::take(&mut self.0));
         // SAFETY: the mapping is this value's, and nothing refers to it.
-        unsafe { libc::munmap(bytes.cast_mut().cast(), bytes.len()) };
+        unsafe { libc::munmap(self.0.cast_mut().cast(), self.0.len()) };
     }
 }

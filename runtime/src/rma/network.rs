@@ -180,8 +180,13 @@ impl ContextRef<'_> {
             old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
             return 0..0;
         }
+        let most = if let Operation::Write(data) = operation {
+            self.net.traits.piece(data.len())
+        } else {
+            usize::MAX
+        };
         // SAFETY: the caller's promise.
-        let tickets = unsafe { self.post(at, operation, |at, piece| self.access(at, piece)) };
+        let tickets = unsafe { self.post(at, operation, most, |at, piece| self.access(at, piece)) };
         if !operation.borrows() {
             // The network may need polling to get it out, and the program may never call again.
             self.rma.service.unpark();
@@ -189,7 +194,8 @@ impl ContextRef<'_> {
         tickets
     }
 
-    /// Gives an operation to the network in pieces, each of which is ordered by its `access`. Gives their tickets.
+    /// Gives an operation to the network in pieces of at `most` so many bytes, each of which is ordered by its `access`.
+    /// Gives their tickets.
     ///
     /// # Safety
     /// As for `start`.
@@ -197,18 +203,17 @@ impl ContextRef<'_> {
         self,
         at: Place,
         operation: Operation<'_>,
+        most: usize,
         access: impl Fn(Place, Operation<'_>) -> Access,
     ) -> Range<u64> {
         let (traits, len) = (self.net.traits, operation.len());
-        let most =
-            if matches!(operation, Operation::Write(_)) { traits.piece(len) } else { traits.max_transfer };
         let (mut done, mut tickets) = (0, 0..0);
         while done < len {
             if done > 0 {
                 self.rma.poll(self.endpoint);
             }
             let (remote, reach) = self.locate(at.add(done));
-            let piece = operation.slice(done..len.min(done + reach.min(most)));
+            let piece = operation.slice(done..len.min(done + reach.min(most).min(traits.max_transfer)));
             let access = access(at.add(done), piece);
             // SAFETY: the caller's promise. A piece borrows only if the whole does.
             let ticket = self.retry(at.pe, |streams| unsafe {

@@ -82,3 +82,9 @@ pub fn is_on_this_node(team: &Handle, rank: usize) -> bool {
 pub fn is_observed(team: &Team) -> bool {
     team.comm.pe().observers.any()
 }
+
+/// Sends what the calling thread has left waiting to share a message.
+#[inline]
+pub fn send_what_is_held(team: &Handle) {
+    team.0.pe.send_what_is_held();
+}

@@ -20,7 +20,7 @@ use policy::CopyLoad;
 use pool::Pool;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 /// The shortest copy that is offered to other PEs, and the least that is worth a thread.
 pub(crate) const WORTH_OFFERING: usize = 128 << 10;
@@ -195,5 +195,5 @@ impl Rma {
 
 /// Seconds on a clock that all processes of a host share.
 fn clock() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+    crate::os::clock::now() as f64 * 1e-9
 }
