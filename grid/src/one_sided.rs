@@ -1,8 +1,10 @@
 //! Moving a box between a dense buffer and its owners' parts.
 //!
 //! On this node, cells move directly between an owner's part and the caller's buffer. For another node they are packed.
-//! What a box has of a part is a box of that part, even of a block-cyclic one, so few strided transfers cover it, and the
-//! runtime sends those for one PE together. No blocking transfer is made in a closure, so reports name the program's line.
+//! The intersection of a box with a part is a box in that part's local indices, even in a block-cyclic layout. So a few
+//! strided transfers cover it, and the runtime batches those for one PE.
+//!
+//! No blocking transfer is made in a closure, since `#[track_caller]` would then lose the program's line.
 
 use crate::block::{Buffers, Step};
 use crate::moves::Moves;

@@ -1,8 +1,8 @@
-//! Who sends which cells to whom in a ghost update or a redistribution, worked out once.
+//! Who sends which cells to whom in a ghost update or a redistribution, computed once.
 //!
-//! Each member intersects the regions that it wants with the parts of their owners, and names those owners to the
-//! neighbour exchange. That tells each owner who wants something of it, and the owner repeats their intersections. So no
-//! indices travel, and nobody looks at a PE that is not its neighbour.
+//! Each member intersects the regions that it wants with the parts of their owners, and gives the list of those owners
+//! to the neighbour exchange. From that each owner learns who wants its cells, and computes the same intersections. So
+//! no indices are sent, and a PE does no work for PEs that are not its neighbours.
 
 use crate::block::Buffers;
 use crate::moves::Moves;

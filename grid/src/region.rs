@@ -1,8 +1,8 @@
-//! The one mechanism under ghost updates, boxes, redistribution and files: intersecting regions.
+//! Intersecting regions, which ghost updates, boxes, redistribution and files all build on.
 //!
-//! A *region* says which cells of a grid some buffer holds, and where. It is a product of one list of segments for each
-//! axis, which describes a box, a block-cyclic part, and ghosts that wrap round an edge alike. So two regions are
-//! intersected axis by axis, in time and memory that follow the length of the axes and not the number of cells.
+//! A *region* says which cells of a grid some buffer holds, and where. It is the product of one list of segments for
+//! each axis. That can describe a box, a block-cyclic part, or ghosts that wrap round an edge. Two regions are
+//! intersected axis by axis, so time and memory grow with the length of the axes and not with the number of cells.
 
 use crate::moves::{Dimension, Moves, Run};
 use std::ops::Range;

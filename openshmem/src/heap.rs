@@ -1,4 +1,4 @@
-//! `shmem_malloc` and its kin, and pointers to other PEs' memory.
+//! `shmem_malloc` and the related routines, and pointers to other PEs' memory.
 
 use crate::groups::name;
 use crate::library::{Library, if_open, library};

@@ -1,4 +1,4 @@
-//! What an entry point says of itself, and the status that it returns.
+//! The word in which a C entry point passes its name, element type and operation, and the status that it returns.
 
 use pgas_runtime::raw::{Completion, Races, called_from};
 use std::ffi::c_int;

@@ -1,12 +1,13 @@
 //! Tasks that make tasks, balanced by work stealing with lifelines, as in X10's global load balancer.
 //!
-//! Each member works off a private stack, and between *slices* of tasks it answers requests. One that runs out asks a few
-//! members at random, one after the other. If they have nothing, it asks its *lifelines*, the members at distances 1, 2,
-//! 4 and so on, and sleeps. A lifeline remembers the request until it has tasks to spare. So an idle member sends
-//! nothing, and the pool ends as any scope does.
+//! Each member runs tasks from a private stack, a *slice* of them at a time, and answers steal requests between slices.
+//! One that runs out asks a few random members in turn. If they have nothing, it asks its *lifelines*, the members at
+//! distances 1, 2, 4 and so on, and sleeps. A lifeline remembers the request until it has tasks to spare. So an idle
+//! member sends nothing, and the termination detection of the scope ends the pool.
 //!
-//! A task may be long. So the members that start with none ask before any task runs, and a thief passes a part of what it
-//! gets on to those who wait for it before it runs the rest.
+//! A task may run for long, and no request is answered meanwhile. So the members that start with no task send their
+//! requests before any task runs. Likewise a thief first shares what it has stolen with the members that wait for it,
+//! and then runs the rest.
 
 use crate::codec::{Reader, Undecodable, Value};
 use crate::record::Site;

@@ -1,10 +1,11 @@
 //! The format of a batch of calls.
 //!
-//! A batch is a list of *records*, each a word and a body. Most are *runs*: the arguments of consecutive calls that one
-//! line of the program makes to one member, with nothing in between. So a stream of calls costs only its arguments.
+//! A batch is a list of *records*, each a word and a body. Most are *runs*, which hold the arguments of consecutive
+//! calls from one line of the program to one member. So a stream of calls costs only its arguments.
 //!
-//! A run names its line by a number. Before the first use of a number, its sender *defines* it to the receiver, with the
-//! method and the place. So no address travels, and a receiver can say where a call came from without asking.
+//! A run names its call site by a number. Before it first uses a number, the sender sends a record that *defines* it,
+//! with the method and the source line. So no code address is sent, and a receiver can report where a call came from
+//! without asking.
 
 use pgas_collectives::batching::{Grid, Payload};
 use pgas_runtime::support::{MAX_BODY, Source};

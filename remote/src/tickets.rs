@@ -1,4 +1,5 @@
-//! Where replies wait. A call that wants one carries the number of a place here, its *ticket*.
+//! The table in which replies are kept until they are taken. A call that wants a reply carries the index of its entry,
+//! its *ticket*.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;

@@ -1,4 +1,4 @@
-//! Futures with no executor and no wakers: whoever polls one, polls it again.
+//! Futures without an executor or wakers. Whoever runs one polls it until it is ready.
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};

@@ -1,11 +1,11 @@
-//! The life of a process that is a PE.
+//! Starting a process as a PE, running the program's `main`, and shutting down.
 
 mod hooks;
 mod pe;
 mod start;
 
 pub(crate) use pe::Pe;
-pub(crate) use start::{Origin, start};
+pub(crate) use start::{StartUp, start};
 
 use crate::array::statics;
 use crate::boot::{Boot, Host, Launcher, Refusal, mpi};
@@ -101,17 +101,17 @@ pub(crate) fn explain(Refusal { error, echo }: Refusal) {
     // PEs that run into the same limit each have an error of their own. Only one on a host gets a socket of this name.
     let claim = BOOT.get().filter(|_| !echo).map(|boot| share::listen(!boot.local_job()));
     let is_echo = echo || matches!(&claim, Some(Err(error)) if error.kind() == ErrorKind::AddrInUse);
-    hold_back(if is_echo { GRACE } else { Duration::ZERO });
+    await_launcher(if is_echo { GRACE } else { Duration::ZERO });
     let report = format!("pgas: {error}\n");
     match BOOT.get() {
         Some(boot) => boot.abort(1, &report),
-        None => process::last_words(&report),
+        None => process::final_report(&report),
     }
 }
 
 /// Waits for `time`, and exits in silence if the launcher has ended the job. It kills only the processes that it has
 /// started, which may be wrappers.
-fn hold_back(time: Duration) {
+fn await_launcher(time: Duration) {
     let start = Instant::now();
     while !BOOT.get().and_then(|boot| boot.lifeline()).is_some_and(process::has_hung_up) {
         if start.elapsed() >= time {
@@ -124,20 +124,20 @@ fn hold_back(time: Duration) {
 
 fn run_or_refuse<R: Outcome>(main: impl FnOnce(&mut Team) -> R) -> Result<(), Refusal> {
     let pe = become_pe(|settings| settings)?;
-    let duties = take_up_duties(&pe)?;
+    let services = start_services(&pe)?;
     live(&pe, main);
-    leave(&pe, duties)
+    leave(&pe, services)
 }
 
 /// What runs beside the program.
-pub(crate) struct Duties {
+pub(crate) struct Services {
     service: JoinHandle<()>,
     counter: Option<Counter>,
 }
 
-pub(crate) fn take_up_duties(pe: &Pe) -> Result<Duties> {
+pub(crate) fn start_services(pe: &Pe) -> Result<Services> {
     refuse_mpi(pe);
-    Ok(Duties { service: pe.start_service()?, counter: pe.settings.stats.then(|| Counter::new(pe)) })
+    Ok(Services { service: pe.start_service()?, counter: pe.settings.stats.then(|| Counter::new(pe)) })
 }
 
 /// Ends the job if the program has started an MPI library that the launcher does not serve.
@@ -148,14 +148,14 @@ fn refuse_mpi(pe: &Pe) {
 }
 
 /// Leaves a job that has been closed.
-pub(crate) fn leave(pe: &Pe, duties: Duties) -> Result<(), Refusal> {
-    lay_down(pe, duties)?;
+pub(crate) fn leave(pe: &Pe, services: Services) -> Result<(), Refusal> {
+    stop_services(pe, services)?;
     retire(pe);
     Ok(pe.boot.finish()?)
 }
 
-/// Stops the duties, once no PE needs them. All operations are complete.
-pub(crate) fn lay_down(pe: &Pe, Duties { service, counter }: Duties) -> Result<()> {
+/// Stops the services, once no PE needs them. All operations are complete.
+pub(crate) fn stop_services(pe: &Pe, Services { service, counter }: Services) -> Result<()> {
     refuse_mpi(pe);
     if let Some(counter) = counter {
         process::say(&counter.stats().report(pe.rank));
@@ -225,7 +225,7 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
     startup::watching(&**boot, &usable, || match settings {
         Ok(settings) => {
             let (boot, host) = (boot.clone(), identity::host());
-            start(Origin {
+            start(StartUp {
                 boot,
                 settings,
                 host,
@@ -235,7 +235,8 @@ fn join(launcher: &Launcher, settings: Result<Settings>) -> Result<Pe, Refusal> 
             })
         }
         Err(error) => {
-            let survey = Host::meet(&**boot, identity::host())?.survey(start::CARDS, Err(error.clone()), &[]);
+            let survey =
+                Host::meet(&**boot, identity::host())?.survey(start::CONFIGURATIONS, Err(error.clone()), &[]);
             Err(survey.err().unwrap_or(error.into()))
         }
     })

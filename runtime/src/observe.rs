@@ -1,7 +1,7 @@
 //! The hook through which counters and other tools see what a PE does.
 //!
-//! The inlined path has no test for it. It is closed while anybody listens, so every operation then goes out of line.
-//! Any other event costs a load and a branch while nobody does.
+//! The inlined path does not test for observers. It is closed while there are any, so that every operation goes out of
+//! line. With no observer, any other event costs a load and a branch.
 
 pub(crate) mod order;
 pub(crate) mod span;

@@ -1,7 +1,8 @@
-//! The plot of any table.
+//! Plotting any benchmark's table.
 //!
-//! The columns before the first real one say what was measured, and each real one is a result with a panel of its own.
-//! One count that varies runs across, by preference a size, and whatever else varies names the series.
+//! The columns before the first floating-point one are parameters. Each floating-point column is a result, and gets a
+//! panel. The horizontal axis is an integer parameter that varies, by preference a size. The other parameters that vary
+//! name the series.
 
 use super::table::{Cell, Table};
 use crate::plot::{Across, Figure, Panel, Point};

@@ -1,4 +1,5 @@
-//! `pgas bench remote`: remote calls and the distributed map, each in turns with the plainest way to do the same.
+//! `pgas bench remote`: remote calls and the distributed map. Each is timed in alternation with a baseline that does
+//! the same work by simpler means.
 
 use super::Failure;
 use super::table::{Cell, Table};

@@ -1,4 +1,4 @@
-//! `pgas check`: whether a cluster runs a job rightly, how fast its links are, and what to change.
+//! `pgas check`: whether a cluster runs a job correctly, how fast its links are, and what to change.
 
 mod advice;
 mod operations;

@@ -1,7 +1,8 @@
-//! Batches on their way between members.
+//! Sending and receiving batches.
 //!
-//! Each stage has two any-source channels of its own, one of them for urgent batches. A member takes a batch off them
-//! only to handle it, and in the order of arrival, so their credit bounds the batches that it has not handled.
+//! Each stage has two any-source channels, one of them for urgent batches. A member takes batches off them in the order
+//! of arrival, and only when it is about to handle them. So the channels' credit bounds the batches that it has not
+//! handled.
 
 use super::holds::{HOLDS, Holds};
 use super::route::Grid;

@@ -1,4 +1,4 @@
-//! Moving and handling batches, waiting for room, and finding out that all have been handled.
+//! Sending and handling batches, waiting for room, and detecting termination.
 
 use super::channels::{Arrival, Payload, WINDOW};
 use super::queues::Queues;

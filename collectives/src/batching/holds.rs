@@ -1,12 +1,14 @@
-//! Bounding the last generation's backlog, which credit cannot.
+//! Back-pressure for the last generation, whose backlog credit cannot bound.
 //!
-//! The last generation is always handled, or members could wait for each other in a cycle. So its handlers can queue
-//! batches faster than a slow member takes them. Only the bodies that cause this traffic can wait safely.
+//! Batches of the last generation are always handled, or members could deadlock. So its handlers can queue batches
+//! faster than a slow member takes them. A handler must not wait, so we stop the program's own code, the *body*, on the
+//! members from which the traffic starts.
 //!
-//! A member with a long backlog is *congested*, and answers each batch with a *hold* that names it. A member that gets
-//! a hold asks the congested one for a *release*, which comes once the backlog has gone. Until then its body waits, and
-//! it answers batches with the same hold, which so travels up a chain of handlers of any length. A release depends only
-//! on a backlog, and that always drains. A hold may be dropped, since the next batch brings another.
+//! A member with a long backlog is *congested*. It answers each batch with a *hold*, a message that names it. A member
+//! that gets a hold asks the congested member for a *release*, which is sent once the backlog has drained. Until then
+//! its body waits, and it answers the batches that it gets with the same hold. So a hold travels back along a chain of
+//! handlers of any length. This cannot deadlock, because a release waits only for a backlog, which always drains. A
+//! hold may be dropped, since the next batch brings another.
 
 use pgas_runtime::support::{Communicator, Source};
 use std::collections::VecDeque;

@@ -1,14 +1,15 @@
-//! Sending batches to members that do not expect them: routes, flow control, and finding out that all are handled.
+//! Sending batches to members that do not expect them: routing, flow control and termination detection.
 //!
-//! The aggregator and the remote calls are both an [`Engine`]. Each supplies the format of its batches, fills them and
-//! handles them, and all else is here.
+//! The aggregator and the remote calls both run on an [`Engine`]. Each defines the format of its batches, fills them
+//! and handles them. Everything else is here.
 //!
-//! What the program's *body* sends is of generation 0, and what a handler sends is one generation later than its batch,
-//! up to the last generation, which also takes all later ones. Each hop of each generation is a *stage*, with one *lane*
-//! of batches for each peer. The batches of one lane are handled in order.
+//! The *body* is the program's code that runs inside the collective. What it sends has *generation* 0. What a handler
+//! sends has the generation after that of the batch that it handles, up to a last generation that stands for all later
+//! ones. A *stage* is one hop of the route for one generation. It has a queue of batches for each peer, called a
+//! *lane*, and the batches of one lane are handled in order.
 //!
-//! A batch leaves when it is full, when its member has nothing else to do, or by a *flush*. A flushed batch is *urgent*:
-//! whoever handles it flushes in turn, so relays and answers do not wait either.
+//! A batch is sent when it is full, when its member is idle, or when the program flushes. A flushed batch is *urgent*:
+//! whoever handles it flushes too, so that forwarded items and replies are not delayed either.
 
 mod channels;
 mod engine;

@@ -1,8 +1,8 @@
-//! One member's batches on their way out, and the choice of which to take in.
+//! One member's outgoing batches, and the choice of which incoming ones to handle.
 //!
-//! A batch is handled only while the next stage, which takes what comes of it, has no backlog. That bounds the buffers.
-//! The last stage is always handled, so its backlog drains, then that of the one before, and so on: there is no cycle
-//! of waits. [Holds](super::holds) bound what the last stage's handlers queue.
+//! Handling a batch may add to the next stage. So a batch is handled only while that stage has no backlog, which bounds
+//! the buffers. This cannot deadlock: the last stage is always handled, so its backlog drains, then that of the stage
+//! before it, and so on. [Holds](super::holds) bound what the last stage's handlers queue.
 
 use super::channels::{Arrival, Channels, Payload, STAGES};
 use super::route::Grid;

@@ -1,4 +1,4 @@
-//! The way that an item takes to its destination.
+//! The members through which an item travels to its destination.
 
 /// Up to this many members, [`Route::Auto`] sends directly.
 const DIRECT: usize = 64;

@@ -1,4 +1,4 @@
-//! The batches of one step of a journey that have yet to leave.
+//! The unsent batches of one stage, with a lane for each peer.
 
 use std::collections::VecDeque;
 

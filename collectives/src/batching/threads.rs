@@ -1,8 +1,8 @@
 //! Letting other threads send.
 //!
-//! Only the thread that runs the collective may handle what comes, and no member gets room unless it does. So that thread
-//! serves for as long as the others work, and they hand it what they want sent, through a short queue. When that is
-//! empty it sends partly full batches, since the threads may be waiting for what comes of them.
+//! Only the thread that runs the collective may handle incoming batches, and senders get credit only when it does. So
+//! that thread keeps handling for as long as the other threads work, and they pass it their items through a short
+//! queue. When the queue is empty it sends partly full batches, since the threads may be waiting for replies to those.
 
 use super::engine::Engine;
 use std::marker::PhantomData;

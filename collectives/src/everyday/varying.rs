@@ -1,7 +1,8 @@
 //! The collectives whose parts differ in length.
 //!
-//! The lengths go first, by the collective of the same kind for equal blocks. In a large team the short parts ride with them,
-//! so those take logarithmic rounds too. The others then go straight to their places.
+//! The members first exchange the lengths, with the same collective for equal blocks. In a large team short parts are
+//! sent along with their lengths, so they take logarithmic rounds too. Each longer part is then sent directly to its
+//! destination.
 
 use super::slices::run;
 use crate::messages::{Peers, all, rooted};

@@ -1,12 +1,12 @@
 //! Which sizes are measured, and how their timings make a model.
 //!
-//! Only g(0) needs a saturated link. With RTT(m) for a message and an empty reply, L = RTT(0) / 2 - g(0), and
-//! g(m) = RTT(m) - RTT(0) + g(0).
+//! Only g(0) needs a saturated link. With RTT(m) for a message and an empty reply, L = RTT(0) / 2 - g(0), and g(m) =
+//! RTT(m) - RTT(0) + g(0).
 //!
-//! The survey makes one pass from the smallest size up. It measures the next size that doubling gives, and then sizes
-//! within that step where the curve has bent. The rows below the step then have their last neighbours, so it settles
-//! them: each is measured again if it stands out, flooded if that is asked for, and reported. A row never changes after
-//! its report.
+//! Sizes are measured in one pass, from the smallest up. Each step doubles the size, and adds sizes in between where
+//! the curve bends. The rows below that step now have their final neighbours, so they can be finished: a row is
+//! measured again if it is an outlier, measured by saturation if `flood` is set, and then reported. A row never changes
+//! after its report.
 
 use super::timer::{SHORTEST, SMALL, Timer};
 use super::wire::Wire;

@@ -1,7 +1,7 @@
 //! The messages between the PE that measures and its mirror.
 //!
-//! Every message sets the peer's one signal word to its number and to what it asks for. So the mirror needs to know
-//! nothing of the procedure, and may miss the messages of a burst that ask for nothing.
+//! Every message sets the peer's signal word to its sequence number and the size of the reply that it wants. So the
+//! mirror needs no knowledge of the procedure, and may miss those messages of a burst that want no reply.
 
 use super::{ReceiveMode, SendMode};
 use pgas_runtime::support;

@@ -1,8 +1,8 @@
 //! Algorithms that pass data in messages and flags.
 //!
-//! Only its owner ever touches a member's memory, between its entry and its return. So they work on private memory, and
-//! on windows they meet `IN_MYSYNC | OUT_MYSYNC` by construction. A sender waits only when a channel is full, or to
-//! write a long message straight into its place on another node.
+//! A member's buffers are accessed only on that member's behalf, between its entry and its return. So these algorithms
+//! work on private memory, and on windows they always satisfy `IN_MYSYNC | OUT_MYSYNC`. A sender waits only when a
+//! channel is full, or for the rendezvous of a long message to another node.
 
 pub(crate) mod all;
 pub(crate) mod flags;

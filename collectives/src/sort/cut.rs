@@ -1,9 +1,11 @@
-//! Finding where to cut the members' sorted runs, so that exactly a given number of elements come before each cut.
+//! Finding the splitters: where to cut the members' sorted runs, so that exactly a given number of elements come before
+//! each cut.
 //!
-//! It is a binary search by all members, for all cuts at once. For each cut a member keeps the *window* of its run in
-//! which the cut may still be. In a round, one member offers the middle of its window as the pivot, all count their elements
-//! before it, and the sum says which side to keep. That member is drawn with a chance in proportion to its window, so
-//! however the elements are spread, a round is expected to discard a fixed fraction. A round is two all-reduces.
+//! All members do a binary search together, for all cuts at once. For each cut a member keeps a *window*, the range of
+//! its run in which the cut may still be. In a round, one member proposes the middle of its window as the pivot, all
+//! count their elements before it, and the sum says which side to keep. That member is drawn with a probability in
+//! proportion to its window. So however the elements are spread, a round is expected to discard a fixed fraction. A
+//! round takes two all-reduces.
 
 use crate::everyday::slices::all_reduce;
 use bytemuck::Pod;

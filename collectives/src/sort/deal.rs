@@ -1,5 +1,5 @@
-//! Moving an array's elements between its own layout and *runs*: consecutive indices in rank order, as many on each
-//! member as its part has. Nothing moves if the parts are runs already.
+//! Redistributing an array between its own layout and one with consecutive indices on each member, in rank order. Each
+//! member keeps its number of elements. Nothing moves if the parts are consecutive already.
 
 use super::exchange::all_to_all;
 use bytemuck::Pod;

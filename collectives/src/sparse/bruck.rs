@@ -1,7 +1,7 @@
-//! Bruck's algorithm of any radix, on notices.
+//! Bruck's algorithm of any radix, which delivers [notices](super::notice).
 //!
-//! Each round deals with one digit of the distance that a notice has yet to go, lowest first. A member sends a bundle
-//! for each value of the digit, even an empty one, so its peers know when the round is over.
+//! Each round handles one digit of the distance that a notice has yet to travel, lowest first. A member sends a message
+//! for each value of the digit, even an empty one, so that its peers know when the round is over.
 
 use super::counts::distance;
 use super::notice::{Combine, Message, NOTICE, Notice};

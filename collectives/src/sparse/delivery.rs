@@ -1,4 +1,5 @@
-//! Moving the messages that their notices did not hold. These go straight to their places, through the team's channels.
+//! Sending the messages that were too long for their notices. They go directly to their destinations, through the
+//! team's channels.
 
 use super::Protocol;
 use super::counts::distance;

@@ -1,4 +1,4 @@
-//! libDSDE's three calls.
+//! The three sparse exchanges, which correspond to the calls of libDSDE.
 
 use super::delivery::Delivery;
 use super::notice::Message;

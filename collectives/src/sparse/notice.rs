@@ -1,4 +1,5 @@
-//! What every protocol delivers: word of a message, with the message itself if it is short.
+//! A *notice* tells a member that a message is coming, and contains the message if that is short. Every protocol
+//! delivers notices.
 
 use pgas_runtime::support::{Communicator, MAX_BODY, Source, until};
 use std::borrow::Cow;

@@ -1,7 +1,7 @@
 //! Applying updates to one PE's part of an array.
 //!
-//! In a large part the time goes to cache misses. So each element's line is asked for well before it is needed, and
-//! the PE pushes one update of its own beside each that it applies, which then costs next to nothing.
+//! In a large part the time goes to cache misses, so each element is prefetched well before it is needed. The PE also
+//! pushes one update of its own for each that it applies, because that work overlaps with the miss.
 
 use super::scattered::{LOOK_AHEAD, ask};
 use bytemuck::Pod;

@@ -1,4 +1,4 @@
-//! Finding scattered elements of an array, and asking for their cache lines in time.
+//! Locating scattered elements of an array, and prefetching them.
 
 use bytemuck::Pod;
 use pgas_runtime::Layout;

@@ -1,5 +1,5 @@
-//! What the runtime's ways of moving bytes cost, within a node or between nodes, given the model of that link. Times are
-//! in seconds.
+//! The cost of a message, a flag or a direct copy, within a node or between nodes, given the model of that link. Times
+//! are in seconds.
 
 use pgas_runtime::support::{Estimate, MAX_BODY, MAX_EAGER, Model, Row};
 use std::sync::LazyLock;

@@ -1,9 +1,11 @@
 //! Reduce and prefix-reduce, over a run of global indices.
 //!
-//! A *course* is one block on each PE of the array. Index order is course by course, and within a course PE by PE. So
-//! each PE folds each of its blocks, the PEs combine those totals course by course as vectors, and the courses are then
-//! taken in order. With `Dist::Parts` the whole array is part of one course. The run's first and last course may lack some PEs, so they are stretches of their own. Only the PEs
-//! that hold elements take part, and each touches only its own.
+//! A *course* is one cycle of the layout: one block on each PE of the array. Indices rise course by course, and within
+//! a course PE by PE. So each PE folds each of its blocks, the PEs combine those totals as vectors with one entry for
+//! each course, and the entries are then folded in order. With `Dist::Parts` the whole array lies in one course.
+//!
+//! The run is processed in *stretches* of whole courses. Its first and last course may lack some PEs, so each is a
+//! stretch by itself. Only the PEs that hold elements take part, and each accesses only its own.
 
 use super::frame::Work;
 use super::{Mode, Operator};

@@ -1,7 +1,8 @@
-//! The way round `frame` for a few words, in a team's own windows. It is inlined, so that what the caller has made constant
-//! costs nothing: these collectives take one transfer of a cache line, and any instruction shows.
+//! A fast path that bypasses `frame`, for a few words in a team's own windows.
 //!
-//! It sets the same flags as `Algorithm::Board` does in `frame`, so members need not agree on which they take.
+//! These collectives take one transfer of a cache line, so every instruction counts. The path is inlined, which lets
+//! the compiler fold the caller's constant arguments. It sets the same flags as `Algorithm::Board` does in `frame`, so
+//! members need not agree on which path they take.
 
 use super::frame::{compared, within_mode};
 use super::{Mode, OutSync};

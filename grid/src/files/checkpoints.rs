@@ -1,8 +1,8 @@
 //! A directory of checkpoints: adding one, finding the newest, and removing the old ones.
 //!
-//! All members write and sync the arrays in a draft directory, and stop if any has failed. Rank 0 then adds the value and the
-//! manifest, syncs the draft, renames it and syncs its parent. Only after that are older checkpoints removed, each by way of a
-//! draft's name. So whatever bears a checkpoint's name was whole, at whatever moment the job died.
+//! All members write and sync the arrays in a draft directory, and stop if any has failed. Rank 0 then adds the value
+//! and the manifest, syncs the draft, renames it and syncs its parent. Only after that are older checkpoints removed,
+//! and each is first renamed to a draft. So a directory with a checkpoint's name is complete, whenever the job dies.
 
 use super::array::Array;
 use super::checkpoint::{Checkpoint, decode};

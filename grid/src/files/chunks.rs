@@ -1,8 +1,8 @@
 //! Who reads or writes which bytes of a file, and when.
 //!
-//! A file is cut into *chunks* at multiples of the request size, counted from its first byte, so that no two members write
-//! to one stripe, block or page. Each member *serves* a run of consecutive chunks, one in each round. Where parts are slabs,
-//! those are mostly its own cells.
+//! A file is cut into *chunks* at multiples of the request size, counted from its first byte, so that no two members
+//! write to one stripe, block or page. Each member *serves*, that is reads or writes, a run of consecutive chunks, one
+//! in each round. If the array is split along its first axis only, those hold mostly its own cells.
 
 use std::ops::{Range, RangeInclusive};
 

@@ -1,9 +1,11 @@
 //! Moving cells between their owners and the members that serve their chunks of the file.
 //!
-//! Both ends work out what they have in common, so only cells travel. A member sends to one peer at a time and receives from
-//! one, each in the order of their distance round the ring of ranks. So the nearest pair that is not done is always ready.
-//! And a member needs only two buffers of at most a chunk however many want its cells, where a round of the neighbour
-//! exchange would need one for each of them.
+//! Sender and receiver both compute which cells they have in common, so no indices are sent. A member sends to one peer
+//! at a time and receives from one, in the order of their distance round the ring of ranks. That cannot deadlock, since
+//! the unfinished pair at the least distance is always ready.
+//!
+//! So a member needs only two buffers of at most a chunk, however many peers want its cells. A round of the neighbour
+//! exchange would need one for each peer.
 
 use super::placement::{Placement, Toward};
 use crate::block::Buffers;

@@ -1,4 +1,4 @@
-//! Whether this process has a library and may call its routines, and what it is told when it may not.
+//! Whether the library is initialised in this process, and the errors for routines that are called when it is not.
 
 use super::Library;
 use crate::routine::Routine;

@@ -1,8 +1,8 @@
-//! Operations on a map that is open.
+//! Operations on a map inside one of its scopes.
 //!
-//! An insert or a combine first waits in a small table at its sender, in the one slot that its hash picks. A later one with
-//! the same key merges with it there, and any other pushes it out. So a frequent key leaves about once in as many
-//! operations as there are slots.
+//! An insert or a combine first waits at its sender, in a small direct-mapped cache. A later one with the same key is
+//! merged with it there. One with another key in the same slot evicts it, and it is then sent. So a frequent key is
+//! sent about once in as many operations as there are slots.
 
 use super::owner::{COMBINE, Combine, GET, INSERT, Owner, REMOVE, Rule, UPDATE, Update};
 use super::table::{hash_of, owner_of};

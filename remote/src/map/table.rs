@@ -1,7 +1,8 @@
 //! One member's entries, and the hash that places them.
 //!
-//! They are in many tables, so that growing copies one small table at a time. The tables get unequal shares of the keys,
-//! between one part and two. So they double at different times, and the memory follows the number of entries smoothly.
+//! The entries are spread over many tables, so that growing copies one small table at a time. The tables get unequal
+//! shares of the keys, which differ by up to a factor of two. So they double at different times, and memory grows
+//! smoothly with the number of entries.
 
 use foldhash::quality::FixedState;
 use hashbrown::HashTable;

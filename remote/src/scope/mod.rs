@@ -1,8 +1,8 @@
-//! What a scope of calls does whatever the type of its service.
+//! The part of a scope of calls that does not depend on the service's type.
 //!
-//! It is an [`Engine`] with one generation, so every batch is handled as soon as it is taken. A call of the body's may wait
-//! for room, and runs handlers meanwhile. While the state is borrowed no handler can run, so then calls are only queued,
-//! and a wait is an error.
+//! It is an [`Engine`] with one generation, so every batch is handled as soon as it is taken. A call from the body may
+//! wait for room, and runs handlers meanwhile. No handler can run while the service's state is borrowed. Calls are then
+//! only queued, and a wait is an error.
 
 mod inbox;
 mod outbox;

@@ -1,8 +1,8 @@
-//! Handing out the elements of an array, with no other PE calling.
+//! Allocating the elements of an array one at a time, on any PE and without that PE's help.
 //!
-//! The books are an array of their own, which no view of the program's reaches. Each PE has a stack of freed slots, a
-//! count of the slots that have ever been taken, and a word for each slot: `TAKEN`, or its link in the stack. The stack's
-//! head carries a version, so that a slot that was popped and pushed again fools nobody.
+//! The free lists are in a second array, which the program cannot reach. There each PE has a stack of freed slots, a
+//! count of the slots that have ever been taken, and a word for each slot: `TAKEN`, or its link in the stack. The
+//! stack's head carries a version against the ABA problem.
 
 use super::view::View;
 use super::{Atomics, Dist, GlobalPtr, Layout, Shared};
@@ -49,7 +49,7 @@ const LINK: u64 = u32::MAX as u64;
 /// ```
 pub struct Arena<T> {
     /// In the atomics phase for life.
-    books: Shared<u64>,
+    free_lists: Shared<u64>,
     /// Of the array whose elements are handed out.
     layout: Layout,
     first: GlobalPtr<T>,
@@ -69,40 +69,40 @@ impl Team {
             "an arena takes fewer than {LINK} slots on each PE, and this one has {slots}"
         );
         let call = call!("new_arena(array #{number})", number);
-        let books = self.allocate(call, (SLOTS + slots) * self.size(), Dist::Blocked)?;
-        Ok(Arena { books, layout, first: array.ptr(0) })
+        let free_lists = self.allocate(call, (SLOTS + slots) * self.size(), Dist::Blocked)?;
+        Ok(Arena { free_lists, layout, first: array.ptr(0) })
     }
 }
 
 impl<T> Arena<T> {
-    fn books(&self) -> Atomics<'_, u64> {
-        Atomics(View::new(&self.books.array, true))
+    fn free_lists(&self) -> Atomics<'_, u64> {
+        Atomics(View::new(&self.free_lists.array, true))
     }
 
     /// Takes a slot on this PE. `None` if all are taken.
     #[track_caller]
     pub fn alloc(&self) -> Option<GlobalPtr<T>> {
-        self.alloc_on(self.books.array.members.rank)
+        self.alloc_on(self.free_lists.array.members.rank)
     }
 
     /// Takes a slot on `pe`. `None` if all are taken.
     #[track_caller]
     pub fn alloc_on(&self, pe: usize) -> Option<GlobalPtr<T>> {
-        let books = self.books();
-        let mut head = books.load((pe, HEAD));
+        let free_lists = self.free_lists();
+        let mut head = free_lists.load((pe, HEAD));
         let slot = loop {
             let Some(top) = (head & LINK).checked_sub(1) else {
-                break Some(books.fetch_add((pe, USED), 1) as usize)
+                break Some(free_lists.fetch_add((pe, USED), 1) as usize)
                     .filter(|&slot| slot < self.layout.part_len(pe))?;
             };
-            let below = books.load((pe, SLOTS + top as usize)) & LINK;
-            match books.compare_exchange((pe, HEAD), head, next_head(head, below)) {
+            let below = free_lists.load((pe, SLOTS + top as usize)) & LINK;
+            match free_lists.compare_exchange((pe, HEAD), head, next_head(head, below)) {
                 Ok(_) => break top as usize,
                 Err(found) => head = found,
             }
         };
         // A swap is complete on return, so any PE can free the slot at once.
-        books.swap((pe, SLOTS + slot), TAKEN);
+        free_lists.swap((pe, SLOTS + slot), TAKEN);
         Some(self.first + self.layout.global_index(pe, slot))
     }
 
@@ -116,14 +116,15 @@ impl<T> Arena<T> {
         }
         let index = pointer.offset_from(self.first) as usize;
         assert!(index < self.layout.len(), "the GlobalPtr does not point into this arena's array");
-        let (books, (pe, slot)) = (self.books(), self.layout.locate(index));
-        books.quiet();
-        let mut head = books.load((pe, HEAD));
-        let was_taken = books.compare_exchange((pe, SLOTS + slot), TAKEN, head & LINK).is_ok();
+        let (free_lists, (pe, slot)) = (self.free_lists(), self.layout.locate(index));
+        free_lists.quiet();
+        let mut head = free_lists.load((pe, HEAD));
+        let was_taken = free_lists.compare_exchange((pe, SLOTS + slot), TAKEN, head & LINK).is_ok();
         assert!(was_taken, "double free: slot {index} of the arena is not allocated");
-        while let Err(found) = books.compare_exchange((pe, HEAD), head, next_head(head, slot as u64 + 1)) {
+        while let Err(found) = free_lists.compare_exchange((pe, HEAD), head, next_head(head, slot as u64 + 1))
+        {
             head = found;
-            books.swap((pe, SLOTS + slot), head & LINK);
+            free_lists.swap((pe, SLOTS + slot), head & LINK);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! A fair lock across PEs. A PE has one place in its [queue](crate::rma::lock), for which its threads take tickets.
+//! A fair lock across PEs. Each PE has one entry in the lock's [queue](crate::rma::lock), which its threads share by a
+//! ticket lock.
 
 use super::{Dist, Shared};
 use crate::call;

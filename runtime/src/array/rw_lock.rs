@@ -1,8 +1,8 @@
-//! A lock that readers share.
+//! A reader-writer lock across PEs.
 //!
-//! One word counts the readers, and names the writer that holds the lock or is next. While it names none, a reader only
-//! counts itself in. Writers, and the readers that find one, go through a fair queue. The last reader out wakes the
-//! writer, so waiting puts nothing on the network.
+//! One word counts the readers, and names the writer that holds the lock or is next. While it names no writer, a reader
+//! only increments the count. Writers, and readers that find a writer, go through a fair queue. The last reader to
+//! leave signals the writer, so waiting causes no network traffic.
 
 use super::view::View;
 use super::words::atomic;

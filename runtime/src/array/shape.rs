@@ -1,6 +1,7 @@
-//! Telling whether a slice is this member's part of an array with a given layout.
+//! Checking that a slice is this member's part of an array with a given layout.
 //!
-//! A slice says nothing of its array but its address. So the heap keeps an *outline* of the part that starts at each offset.
+//! A slice has only an address and a length. So for the part that starts at each offset, the heap keeps an *outline*:
+//! its length, the array's length, and its first and last global index.
 
 use super::Layout;
 use crate::hash::fold;

@@ -32,7 +32,7 @@ impl Boot for Lone {
     }
 
     fn abort(&self, status: u8, report: &str) -> ! {
-        process::last_words(report);
+        process::final_report(report);
         process::exit_now(status)
     }
 }

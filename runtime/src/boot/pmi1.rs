@@ -171,7 +171,7 @@ impl Boot for Pmi1 {
     }
 
     fn abort(&self, status: u8, report: &str) -> ! {
-        process::last_words(report);
+        process::final_report(report);
         // Hydra takes its exit status from this command only if it reads it before it sees a PE die.
         if (&self.socket).write_all(format!("cmd=abort exitcode={status}\n").as_bytes()).is_ok() {
             let _ = self.socket.set_read_timeout(Some(Duration::from_secs(1)));

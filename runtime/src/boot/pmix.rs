@@ -23,8 +23,8 @@ static LOST_CONNECTION: [c_int; 2] = [-61, -101];
 static FINISHING: AtomicBool = AtomicBool::new(false);
 
 /// `pmix_notification_fn_t`, and the function that it calls when it is done.
-type Notify = extern "C" fn(usize, c_int, Opaque, Opaque, usize, Opaque, usize, Option<Notified>, Opaque);
-type Notified = unsafe extern "C" fn(c_int, Opaque, usize, Opaque, Opaque, Opaque);
+type Notify = extern "C" fn(usize, c_int, Opaque, Opaque, usize, Opaque, usize, Option<NotifyDone>, Opaque);
+type NotifyDone = unsafe extern "C" fn(c_int, Opaque, usize, Opaque, Opaque, Opaque);
 /// `pmix_hdlr_reg_cbfunc_t`.
 type Registered = extern "C" fn(c_int, usize, Opaque);
 type Opaque = *mut c_void;
@@ -38,7 +38,7 @@ extern "C" fn orphaned(
     _: usize,
     _: Opaque,
     _: usize,
-    done: Option<Notified>,
+    done: Option<NotifyDone>,
     data: Opaque,
 ) {
     if !FINISHING.load(Ordering::Relaxed) {
@@ -268,7 +268,7 @@ impl Boot for Pmix {
     }
 
     fn abort(&self, status: u8, report: &str) -> ! {
-        process::last_words(report);
+        process::final_report(report);
         // Open MPI ends the job when one PE exits, and version 5 can hang or crash in PMIx_Abort.
         if variable("OMPI_COMM_WORLD_SIZE").is_none() {
             // SAFETY: the message is a C string, and no process names means the whole job.

@@ -1,5 +1,5 @@
-//! Noticing what launchers overlook: Hydra and Slurm may let a job wait for a process that died before it had
-//! connected to them.
+//! Detecting that another process of the job on this host has died before it connected to the launcher. Hydra and Slurm
+//! may not notice that, and let the job wait.
 
 use super::variable;
 use std::fs;

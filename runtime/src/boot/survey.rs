@@ -1,9 +1,12 @@
-//! Telling every PE what all have to say at start-up, through the leaders of the hosts.
+//! The all-gather of start-up, in which only the hosts' leaders talk to the launcher.
 //!
-//! A PE gives its leader a *statement*, which is nearly always the same everywhere, and an *entry* of its own. The leader
-//! publishes one record: its host's ranks, their different statements, and their entries. After a barrier it reads the
-//! record of the lowest rank that none has covered, until all are. It sends its host the statements and the hosts' ranks,
-//! and one table of all entries for them to share. A job on one host publishes nothing.
+//! Each PE gives its leader a *statement*, such as its settings, which is nearly always the same everywhere, and an
+//! *entry*, such as its address, which is not. The leader publishes one record with its host's ranks, their distinct
+//! statements, and their entries.
+//!
+//! After a barrier a leader reads the other records. It does not know which PEs are leaders, so it always reads the
+//! record of the lowest rank that it has not yet seen in one. It then sends its host the statements, the ranks of each
+//! host, and one shared table of all entries. A job on one host publishes nothing.
 
 use super::host::{Host, garbled};
 use super::refusal::{Refusal, Statements};

@@ -1,4 +1,4 @@
-//! Saying what a PE does, and why it hangs. The mismatch report is part of a team's own check.
+//! Counters, profiles and stall reports. The mismatch report is in `team`, beside the check that finds a mismatch.
 
 pub(crate) mod counters;
 mod polling;

@@ -1,7 +1,7 @@
-//! Telling a loop that only polls from one that works between its tests.
+//! Distinguishing a loop that only polls from one that works between its tests.
 //!
-//! A thread's tests that fail in a row are a *series*, which is judged a few times a second. It counts as a wait for as
-//! long as the thread uses next to no CPU time outside the tests, and the PE calls no collective and writes nothing.
+//! A *series* is a thread's run of failed tests, and is checked a few times a second. It counts as a wait for as long
+//! as the thread uses almost no CPU time outside the tests, and the PE calls no collective and writes nothing.
 
 use crate::observe::{Event, Observer};
 use crate::team::Runtime;

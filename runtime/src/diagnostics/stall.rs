@@ -1,8 +1,10 @@
 //! Reporting waits that last too long.
 //!
-//! A wait registers itself here after half a second. When one has lasted `PGAS_STALL`, its PE's service thread asks every
-//! PE what it is doing, and prints the answers. A PE that is asked leaves the report to the asker, and of two that ask
-//! at once the lower goes on, so there is one report. No answer is needed: silence is reported too.
+//! A wait registers itself here after half a second. When one has lasted `PGAS_STALL`, its PE's service thread asks
+//! every PE what it is doing, and prints the answers. A PE that does not answer is reported as unreachable.
+//!
+//! There is only one report: a PE that has been asked does not start its own, and of two that ask at once, only the
+//! lower rank continues.
 
 use super::polling::{Series, WriteWatch};
 use crate::memory::racy::Source;

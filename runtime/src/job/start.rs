@@ -23,7 +23,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 /// The topic of the first survey.
-pub(super) const CARDS: &str = "cards";
+pub(super) const CONFIGURATIONS: &str = "config";
 
 /// Does what [`Segments::map`] does.
 pub(crate) type Map<'a> = &'a dyn Fn(&[File], usize, usize) -> Result<Segments>;
@@ -31,7 +31,7 @@ pub(crate) type Map<'a> = &'a dyn Fn(&[File], usize, usize) -> Result<Segments>;
 pub(crate) type Connect<'a> = &'a dyn Fn(&Locality) -> Result<Box<dyn Transport>>;
 
 /// What a PE starts from.
-pub(crate) struct Origin<'a> {
+pub(crate) struct StartUp<'a> {
     pub boot: Arc<dyn Boot>,
     pub settings: Settings,
     pub host: u64,
@@ -43,7 +43,7 @@ pub(crate) struct Origin<'a> {
 
 /// What each PE tells the others first.
 #[derive(Clone, Copy)]
-struct Card {
+struct Configuration {
     build: u64,
     /// A hash of the settings that must be the same everywhere.
     settings: u64,
@@ -55,7 +55,7 @@ struct Card {
     tuning: u64,
 }
 
-impl Card {
+impl Configuration {
     fn to_bytes(self) -> Vec<u8> {
         bytemuck::bytes_of(&[self.build, self.settings, self.addresses, self.longest, self.tuning]).to_vec()
     }
@@ -66,12 +66,12 @@ impl Card {
     }
 }
 
-pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
-    let Origin { boot, settings, host, max_segment, map, connect } = origin;
+pub(crate) fn start(origin: StartUp<'_>) -> Result<Pe, Refusal> {
+    let StartUp { boot, settings, host, max_segment, map, connect } = origin;
     let rank = boot.rank();
     let named = |error: Error| Error::launch(format!("PE {rank}: {error}"));
     let model = Tuning::read(&settings, rank);
-    let mine = Card {
+    let mine = Configuration {
         build: identity::build()?,
         settings: hash_of((
             settings.nodes.unwrap_or(1),
@@ -85,13 +85,13 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
         tuning: matches!(model, Ok(Some(_))).into(),
     };
     let mut host = Host::meet(&*boot, host).map_err(named)?;
-    let survey = host.survey(CARDS, model.clone().map(|_| mine.to_bytes()), &[])?;
-    let cards = compare_cards(&survey.statements, rank)?;
-    let tuning = Tuning::new(cards[0].tuning == 1, model?);
+    let survey = host.survey(CONFIGURATIONS, model.clone().map(|_| mine.to_bytes()), &[])?;
+    let configurations = compare_configurations(&survey.statements, rank)?;
+    let tuning = Tuning::new(configurations[0].tuning == 1, model?);
 
     let topology = Topology::new(&survey.hosts, settings.nodes.unwrap_or(1), rank);
-    let addresses = cards.iter().map(|card| card.addresses).min().unwrap_or(0);
-    let longest = cards.iter().map(|card| card.longest).min().unwrap_or(0);
+    let addresses = configurations.iter().map(|configuration| configuration.addresses).min().unwrap_or(0);
+    let longest = configurations.iter().map(|configuration| configuration.longest).min().unwrap_or(0);
     let len = Segments::len_within(addresses, longest, topology.nodes.largest()).min(max_segment);
     let spans_nodes = topology.nodes.count() > 1;
     let with_eventfds = spans_nodes && boot.scheduler().is_none();
@@ -115,23 +115,30 @@ pub(crate) fn start(origin: Origin<'_>) -> Result<Pe, Refusal> {
     Ok(Pe::new(Runtime::new(Rma::new(progress, copier), host.secret, tuning)))
 }
 
-/// The different cards, that of PE 0 first, if the PEs can work together.
-fn compare_cards(statements: &[(usize, Vec<u8>)], rank: usize) -> Result<Vec<Card>, Refusal> {
-    let cards: Vec<Option<Card>> = statements.iter().map(|(_, card)| Card::from_bytes(card)).collect();
-    let odd_one = |field: fn(Card) -> u64| {
-        cards.iter().position(|card| card.map(field) != cards[0].map(field)).map(|at| statements[at].0)
+/// The different configurations, that of PE 0 first, if the PEs can work together.
+fn compare_configurations(
+    statements: &[(usize, Vec<u8>)],
+    rank: usize,
+) -> Result<Vec<Configuration>, Refusal> {
+    let configurations: Vec<Option<Configuration>> =
+        statements.iter().map(|(_, configuration)| Configuration::from_bytes(configuration)).collect();
+    let odd_one = |field: fn(Configuration) -> u64| {
+        configurations
+            .iter()
+            .position(|configuration| configuration.map(field) != configurations[0].map(field))
+            .map(|at| statements[at].0)
     };
-    let reason = if let Some(pe) = odd_one(|card| card.build) {
+    let reason = if let Some(pe) = odd_one(|configuration| configuration.build) {
         format!(
             "build mismatch: PE 0 and PE {pe} run different executables. Every PE must run the same build."
         )
-    } else if let Some(pe) = odd_one(|card| card.settings) {
+    } else if let Some(pe) = odd_one(|configuration| configuration.settings) {
         format!(
             "settings mismatch: PGAS_NODES, PGAS_NET_FORCE, PGAS_CHECK, PGAS_PROFILE or PGAS_TRACE differs between PE 0 and PE {pe}. \
              With Open MPI, pass a variable to every host with `-x NAME`."
         )
     } else {
-        return Ok(cards.into_iter().flatten().collect());
+        return Ok(configurations.into_iter().flatten().collect());
     };
     Err(Refusal { error: Error::launch(reason), echo: rank != 0 })
 }

@@ -1,4 +1,4 @@
-//! Merging the PEs' output into one stream, with no byte added, dropped or kept for long.
+//! Merging the PEs' output into one stream, without adding, dropping or long delaying a byte.
 //!
 //! Whole lines pass at once. The start of a line passes after a short wait, so that a prompt shows. Its PE then has the
 //! stream to itself until it ends the line, or until another PE's output has waited for a second. So a line that is

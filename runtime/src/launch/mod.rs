@@ -15,7 +15,7 @@ use crate::os::{cpus, forwarding, signals, stdio};
 use crate::settings::MAX_LAUNCHED_PES;
 use child::Child;
 use inlet::Inlet;
-use relay::{Destination, Relay};
+use relay::{Relay, Writer};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::thread::Scope;
@@ -48,8 +48,7 @@ impl Launch {
     /// Signals are passed on to the PEs. SIGINT and SIGTERM also end this process once the PEs are gone.
     pub fn run(&self) -> Result<u8> {
         forwarding::catch();
-        let destination =
-            |fd| Box::new(move |_, bytes: &[u8]| stdio::write_all(fd, bytes)) as Destination<'_>;
+        let destination = |fd| Box::new(move |_, bytes: &[u8]| stdio::write_all(fd, bytes)) as Writer<'_>;
         let destinations = stdio::outputs().iter().copied().map(destination).collect();
         std::thread::scope(|scope| {
             let (children, relays) = self.start(scope, destinations)?;
@@ -75,7 +74,7 @@ impl Launch {
     fn start<'scope>(
         &self,
         scope: &'scope Scope<'scope, '_>,
-        destinations: Vec<Destination<'scope>>,
+        destinations: Vec<Writer<'scope>>,
     ) -> Result<(Vec<Child>, Vec<Relay>)> {
         if !(1..=MAX_LAUNCHED_PES).contains(&self.pes) {
             return Err(Error::launch(format!(

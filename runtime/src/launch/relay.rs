@@ -18,7 +18,7 @@ use std::thread::{Builder, Scope};
 use std::time::Duration;
 
 /// Takes bytes that a PE wrote. The launcher's own count as PE 0's.
-pub(super) type Destination<'a> = Box<dyn FnMut(usize, &[u8]) -> io::Result<()> + Send + 'a>;
+pub(super) type Writer<'a> = Box<dyn FnMut(usize, &[u8]) -> io::Result<()> + Send + 'a>;
 
 pub(super) struct Relay {
     reports: UnixStream,
@@ -30,7 +30,7 @@ impl Relay {
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
         pipes: Vec<Inlet>,
-        mut destination: Destination<'scope>,
+        mut destination: Writer<'scope>,
     ) -> Result<Self> {
         let start = || -> io::Result<Self> {
             let (reports, theirs) = UnixStream::pair()?;

@@ -8,21 +8,21 @@ use std::time::Duration;
 
 /// How long a PE waits before it reports what may only follow from another's death: that PE 0 does not say who is to
 /// report, or that the network has failed. Open MPI takes a second to stop the survivors.
-const AFTERMATH: Duration = Duration::from_secs(2);
+const SURVIVOR_DELAY: Duration = Duration::from_secs(2);
 /// How long a PE waits for the one that reports to end the job. If it exited first, the report might never show.
 pub(crate) const GRACE: Duration = Duration::from_secs(10);
 
 /// Saves what can be saved of a job that the given report is about to end.
-pub(crate) struct Salvage(pub Box<dyn Fn(&str) + Send + Sync>);
+pub(crate) struct FailureHook(pub Box<dyn Fn(&str) + Send + Sync>);
 
-impl Salvage {
+impl FailureHook {
     /// The longest that it should take. It is less than `GRACE`.
     pub const TIME: Duration = Duration::from_secs(7);
 }
 
 #[derive(Default)]
 pub(crate) struct FailureState {
-    pub salvage: OnceLock<Salvage>,
+    pub hook: OnceLock<FailureHook>,
     /// Asks PE 0 whether this PE is the first in the job to fail. That takes the network, so the job supplies it.
     pub claim: OnceLock<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// The thread of this PE that is ending the job, or 0.
@@ -43,12 +43,12 @@ impl Local {
 
     /// As `end_job`, for the thread whose turn it is.
     pub fn abort(&self, status: u8, report: &str) -> ! {
-        self.salvage(report);
+        self.run_failure_hook(report);
         self.boot.abort(status, &format!("pgas: {report}\n"))
     }
 
-    pub fn salvage(&self, report: &str) {
-        self.ending.salvage.get().inspect(|salvage| salvage.0(report));
+    pub fn run_failure_hook(&self, report: &str) {
+        self.ending.hook.get().inspect(|hook| hook.0(report));
     }
 
     /// Returns at once in the first thread of the job to fail. The others are killed while they wait here.
@@ -62,7 +62,7 @@ impl Local {
     #[cold]
     pub fn lose_network(&self, cause: &str) -> ! {
         if self.boot.scheduler().is_none() {
-            std::thread::sleep(AFTERMATH);
+            std::thread::sleep(SURVIVOR_DELAY);
         }
         self.fail(cause)
     }
@@ -91,7 +91,7 @@ impl Local {
         // PE 0 may be out of reach, and this thread may hold a lock, so another one asks.
         let (sender, receiver) = mpsc::channel();
         let asking = crate::os::thread::spawn("pgas-report", move || _ = sender.send(claim()));
-        asking.is_err() || receiver.recv_timeout(AFTERMATH).unwrap_or(true)
+        asking.is_err() || receiver.recv_timeout(SURVIVOR_DELAY).unwrap_or(true)
     }
 
     /// Runs `body`, and ends the job if it unwinds: others would wait for this PE forever, or the network would go on

@@ -6,7 +6,7 @@
 mod ending;
 mod handlers;
 
-pub(crate) use ending::{FailureState, GRACE, Salvage};
+pub(crate) use ending::{FailureHook, FailureState, GRACE};
 pub(crate) use handlers::in_handler;
 
 use crate::boot::Boot;

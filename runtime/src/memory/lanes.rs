@@ -1,8 +1,9 @@
-//! Dealing items out to many vectors, one item at a time.
+//! Pushing items to many vectors, called *lanes*, one item at a time.
 //!
-//! Where speculative store bypass is disabled, as under many hypervisors, a load waits for the addresses of all earlier
-//! stores. An item's address comes from two loads, of its lane's number and of that lane's cursor, so plain pushes run
-//! strictly one after the other. Here a small item is stored during the next push, when its address has long been known.
+//! Where speculative store bypass is disabled, as under many hypervisors, a load waits until the addresses of all
+//! earlier stores are known. An item's address depends on two loads, of its lane's number and of that lane's cursor, so
+//! plain pushes cannot overlap. Here a small item is stored only during the next push, by which time its address is
+//! known.
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;

@@ -30,7 +30,7 @@ const MADV_COLLAPSE: i32 = 25;
 
 pub(crate) struct Segments {
     /// The address range that was reserved, and the first segment within it.
-    _reserved: Arc<Reservation>,
+    _reserved: Arc<AddressRange>,
     first: *mut u8,
     count: usize,
     len: usize,
@@ -52,7 +52,7 @@ impl Segments {
         let wanted = wanted.min(Limit::AddressSpace.get().unwrap_or(u64::MAX) / 2) as usize;
         // Debugging tools and some kernels offer less. The program is then left at least as much as the heaps take.
         let mut tries = std::iter::successors(Some(wanted), |&size| (size > REGION).then_some(size / 2));
-        match tries.find(|size| Reservation::new(size + REGION).is_ok()).unwrap_or(0) {
+        match tries.find(|size| AddressRange::new(size + REGION).is_ok()).unwrap_or(0) {
             size if size < wanted => size as u64 / 2,
             size => size as u64,
         }
@@ -89,7 +89,7 @@ impl Segments {
         const ACTION: &str = "map the heaps of the node";
         let own = files[me].try_clone().or_cannot(ACTION)?;
         let size = files.len() * len + REGION;
-        let reserved = Reservation::new(size).map_err(|cause| {
+        let reserved = AddressRange::new(size).map_err(|cause| {
             // After `mlockall`, every mapping counts as locked.
             let limit = if cause.kind() == io::ErrorKind::WouldBlock {
                 Limit::LockedMemory
@@ -239,14 +239,14 @@ impl Segments {
 }
 
 /// A range of addresses that nothing else in the process gets: its start and its length.
-struct Reservation(*mut libc::c_void, usize);
+struct AddressRange(*mut libc::c_void, usize);
 
 // SAFETY: the pointer is only passed to `munmap`.
-unsafe impl Send for Reservation {}
+unsafe impl Send for AddressRange {}
 // SAFETY: as above.
-unsafe impl Sync for Reservation {}
+unsafe impl Sync for AddressRange {}
 
-impl Reservation {
+impl AddressRange {
     fn new(size: usize) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping, wherever the kernel likes.
@@ -255,7 +255,7 @@ impl Reservation {
     }
 }
 
-impl Drop for Reservation {
+impl Drop for AddressRange {
     fn drop(&mut self) {
         // SAFETY: every pointer into the range is held by something that keeps its `Segments` alive.
         unsafe { libc::munmap(self.0, self.1) };

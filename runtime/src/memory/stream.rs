@@ -1,4 +1,4 @@
-//! Copying past the caches.
+//! Copying with non-temporal stores, which bypass the caches.
 #![allow(unsafe_code)]
 
 use super::racy::{Sink, Source};

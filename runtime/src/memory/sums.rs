@@ -1,8 +1,8 @@
 //! Adding a run of numbers to a segment, atomically with respect to other such runs.
 //!
 //! An atomic instruction for each number would take twenty times as long as a copy. So a segment is cut into *stripes*,
-//! each of which hashes to one of its locks, and a stripe is added with vector instructions under that lock. A number is
-//! aligned to its size, so it lies in one stripe. Whoever holds a lock waits for nothing.
+//! each of which hashes to one of its locks, and a stripe is added with vector instructions under that lock. A number
+//! is aligned to its size, so it lies in one stripe. Nobody waits while holding a lock, so there is no deadlock.
 
 use super::atomic::Kind;
 use super::combine::combine;

@@ -11,7 +11,7 @@ use super::outstanding::{Access, EndsWhen, Outstanding, overlap};
 use super::stream::{Peer, PeerStream, Unsettled};
 use super::{Destination, Handler, Streams};
 use crate::error::Result;
-use crate::transport::{Operation, Order, Remote};
+use crate::transport::{Operation, Remote, WriteOrder};
 use std::ops::Range;
 
 pub(crate) const EVERY_CONTEXT: u64 = u64::MAX;
@@ -130,7 +130,7 @@ impl Streams {
         access: &Access,
         at: Remote,
         operation: Operation<'_>,
-        order: Order,
+        order: WriteOrder,
         fenced: bool,
     ) -> Result<Option<u64>> {
         let address = self.stream(Peer::home(access.pe))?.address.expect("a home endpoint has an address");
@@ -146,14 +146,14 @@ impl Streams {
         if !unsafe { self.endpoint.post(address, at, operation, ticket, fenced) }? {
             return Ok(None);
         }
-        if order == Order::Stream && self.stream(Peer::home(access.pe))?.credit.spent == 0 {
+        if order == WriteOrder::Stream && self.stream(Peer::home(access.pe))?.credit.spent == 0 {
             // Only a message tells the two ends that they are connected.
             self.stream(Peer::home(access.pe))?.request_acknowledgement(1);
             self.mark_due(Peer::home(access.pe));
         }
         let ends_when = match (order, operation) {
-            (Order::Stream, Operation::Write(_)) => EndsWhen::Sent,
-            (Order::BeforeMessages, Operation::Write(_)) => EndsWhen::Delivered,
+            (WriteOrder::Stream, Operation::Write(_)) => EndsWhen::Sent,
+            (WriteOrder::BeforeMessages, Operation::Write(_)) => EndsWhen::Delivered,
             _ => EndsWhen::Complete,
         };
         self.outstanding.add(Outstanding { access: access.clone(), borrows: operation.borrows(), ends_when });

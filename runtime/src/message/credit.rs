@@ -1,8 +1,9 @@
-//! The one kind of flow control, for batches on the network and for the channels of teams.
+//! Credit-based flow control, for batches on the network and for the channels of teams.
 //!
-//! A sender may be ahead of what its receiver has consumed by a *window*. The receiver reports its total with whatever
-//! it sends back, or in a message of its own once half the window is unreported. The counts only rise, so a report may
-//! be late or repeated. Nothing costs more than half the window, so a sender that is blocked always gets a report.
+//! A sender may be at most a *window* ahead of what its receiver has consumed. The receiver reports its total with
+//! whatever it sends back, or in a separate message once half the window is unreported. The counts only rise, so a
+//! report may be late or repeated. No message takes more than half the window, so a sender that is blocked always gets
+//! a report.
 
 /// Both directions between this PE and one peer.
 #[derive(Clone, Copy, Default)]

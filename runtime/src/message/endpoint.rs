@@ -8,7 +8,7 @@ use super::stream::{Header, Peer, PeerStream};
 use super::{Handler, Message};
 use crate::error::{Error, Result};
 use crate::hash::Table;
-use crate::transport::{Endpoint, Event, MAX_MESSAGE, Remote};
+use crate::transport::{Endpoint, MAX_MESSAGE, NetEvent, Remote};
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
@@ -197,20 +197,20 @@ impl Streams {
         self.endpoint.poll(&mut |event| {
             busy = true;
             match event {
-                Event::Done(ticket) => {
+                NetEvent::Done(ticket) => {
                     let done =
                         self.outstanding.remove(ticket).filter(|done| done.ends_when == EndsWhen::Complete);
                     let stream = done.and_then(|done| self.streams.get_mut(&Peer::home(done.access.pe)));
                     stream.into_iter().for_each(|stream| stream.direct -= 1);
                 }
-                Event::Failed(ticket, cause) => {
+                NetEvent::Failed(ticket, cause) => {
                     // It stays outstanding, so that nobody takes it for complete while the job ends.
                     let failed = ticket.and_then(|ticket| self.outstanding.among(ticket..ticket + 1).next());
                     let target =
                         failed.map_or(String::new(), |failed| format!(" to PE {}", failed.access.pe));
                     failure = Some(format!("a network operation{target} failed: {cause}"));
                 }
-                Event::Message(bytes) => {
+                NetEvent::Message(bytes) => {
                     let header = Header::read(bytes).filter(|header| header.secret == self.header.secret);
                     batches.extend(header.map(|header| {
                         let mut batch = self.spare.pop().unwrap_or_else(|| Vec::with_capacity(MAX_MESSAGE));

@@ -1,7 +1,7 @@
-//! Messages within a node, through the target's ring.
+//! Messages within a node, through the target's [ring](crate::transport::ring).
 //!
-//! Each stamp has a cache line, and a short message lies in the rest of that line. So it costs one transfer between cores,
-//! as a flag does.
+//! The *stamp* that marks a message as ready has a cache line of its own, and a short message lies in the rest of that
+//! line. So it costs one transfer between cores, as a flag does.
 
 use super::{Fault, Handler, Message, Messenger, Peer};
 use crate::memory::map;

@@ -1,7 +1,7 @@
 //! The operations that an endpoint has outstanding.
 //!
-//! Each has a ticket, and tickets rise. To complete, a thread notes the next ticket and waits until all earlier ones
-//! are gone, so it is never held up by what other threads start later.
+//! Each has a sequence number, its *ticket*. To complete its operations, a thread reads the next ticket and waits until
+//! all earlier ones are gone. So it never waits for what other threads start later.
 
 use std::collections::VecDeque;
 use std::ops::Range;

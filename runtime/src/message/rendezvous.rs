@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::future::until;
 use crate::memory::racy::{Sink, Source};
 use crate::site::Site;
-use crate::transport::{Operation, Order, Remote};
+use crate::transport::{Operation, Remote, WriteOrder};
 use std::ops::Range;
 
 /// Up to this length a sender need not wait for its receiver.
@@ -94,7 +94,7 @@ impl Messenger {
             call.step(to.pe, all)
         };
         for piece in pieces(data.len(), traits.piece(data.len())) {
-            if traits.order == Order::Stream {
+            if traits.order == WriteOrder::Stream {
                 // That takes a poll, and no round trip.
                 until(|| is_done(&tickets)).await;
             }

@@ -1,7 +1,7 @@
 //! Records that fetch something, and their replies.
 //!
-//! All such records in one batch make one *request*, with one ticket. Batches are handled in order and so are their
-//! replies, so a reply is bare data, and its place is the first in the stream's queue.
+//! All such records in one batch make one *request*, with one ticket. Batches are handled in order, and so are their
+//! replies. So a reply needs no header: it belongs to the first destination in the stream's queue.
 
 use super::outstanding::{Access, EndsWhen, Outstanding};
 use super::stream::{MAX_BODY, Peer};
@@ -26,7 +26,7 @@ impl Destination<'_> {
     }
 }
 
-pub(super) struct Request {
+pub(super) struct BatchRequest {
     ticket: u64,
     batch: u64,
     /// Of the records that have not been answered. It is never empty.
@@ -51,7 +51,7 @@ impl Streams {
             return request.ticket;
         }
         let ticket = self.outstanding.next();
-        stream.requests.push_back(Request { ticket, batch, places: [place].into() });
+        stream.requests.push_back(BatchRequest { ticket, batch, places: [place].into() });
         self.outstanding.add(Outstanding {
             access: access.clone(),
             borrows: true,

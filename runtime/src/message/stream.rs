@@ -7,7 +7,7 @@
 use super::Handler;
 use super::credit::Credit;
 use super::net::MAX_ENDPOINTS;
-use super::requests::Request;
+use super::requests::BatchRequest;
 use crate::error::Result;
 use crate::transport::{Address, Endpoint, MAX_MESSAGE};
 use crate::wire::{Pack, Unpack};
@@ -109,7 +109,7 @@ pub(super) struct PeerStream {
     /// Its [`end`](Self::end) after the last urgent write, while that is held.
     pub urgent_end: Option<(u64, usize)>,
     /// Those that await replies, oldest first.
-    pub requests: VecDeque<Request>,
+    pub requests: VecDeque<BatchRequest>,
     /// How many outstanding operations go outside the stream, and how many wait for its acknowledgement.
     pub direct: usize,
     pub settling: usize,

@@ -1,6 +1,7 @@
 //! Waking the sleeping threads of this PE, and of the others on its node.
 //!
-//! Each PE has a doorbell that its node can ring, and one more for each further endpoint, which only it rings.
+//! Each PE has one [doorbell](crate::transport::doorbell) that any PE of its node can ring. Each of its further
+//! endpoints has another, which only the PE itself rings.
 
 use super::net::MAX_ENDPOINTS;
 use super::{Messenger, SharedEndpoint};

@@ -1,7 +1,8 @@
-//! The stretches of time that a thread spends in one call.
+//! Spans: the intervals that a thread spends in one call.
 //!
-//! Spans nest. One that the library opens inside another of its own is not told, so a call is one span however it is built.
-//! The program's code may run inside a call, as a handler or as the body of a scope, and its calls are then told again.
+//! Spans nest. Observers are not told of a span that the library opens inside another of its own, so a call is one span
+//! however it is implemented. The program's code may run inside a call, as a handler or as the body of a scope, and
+//! observers are told of the calls that it makes there.
 
 use crate::profile::Activity;
 use crate::site::{RemoteCall, Site};

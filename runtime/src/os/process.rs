@@ -77,9 +77,9 @@ pub(crate) fn fail_at_exit<const STATUS: u8>() {
     on_exit(exiting::<STATUS>);
 }
 
-/// Writes `report` as the process's last words, and waits briefly for the launcher to read all output, since some
+/// Writes `report` as the process's last output, and waits briefly for the launcher to read all output, since some
 /// launchers drop what is still in the pipes when a job is aborted. Whatever blocks, the process dies within 4 s.
-pub(crate) fn last_words(report: &str) {
+pub(crate) fn final_report(report: &str) {
     nix::unistd::alarm::set(4);
     // Any thread may be holding a stream's lock for good, so a new one tries.
     let (flushing, flushed) = std::sync::mpsc::channel::<()>();

@@ -1,4 +1,4 @@
-//! Signal actions, and the handlers by which a PE gets out its last words.
+//! Signal actions, and the handlers that report why a PE is dying.
 #![allow(unsafe_code)]
 
 use nix::sys::signal::Signal::{self, *};
@@ -52,10 +52,10 @@ pub(crate) fn act_by_default(signal: Signal) {
 /// and gives the other end a second to act.
 pub(crate) fn announce_interruptions(socket: RawFd, words: impl Fn(Signal) -> String) {
     type Words = [(Signal, String); 2];
-    static LAST_WORDS: OnceLock<(RawFd, u32, Words)> = OnceLock::new();
+    static MESSAGES: OnceLock<(RawFd, u32, Words)> = OnceLock::new();
 
     extern "C" fn announce(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-        let Some((socket, owner, words)) = LAST_WORDS.get() else { return };
+        let Some((socket, owner, words)) = MESSAGES.get() else { return };
         let Some((signal, words)) = words.iter().find(|words| words.0 as c_int == signal) else { return };
         // A handler that the program has installed since may call the one that it found.
         if Action::current(*signal as c_int).1.sa_sigaction != announce as Handler as usize {
@@ -68,7 +68,7 @@ pub(crate) fn announce_interruptions(socket: RawFd, words: impl Fn(Signal) -> St
         act_by_default(*signal);
     }
     let words = [SIGINT, SIGTERM].map(|signal| (signal, words(signal)));
-    LAST_WORDS.get_or_init(|| (socket, std::process::id(), words));
+    MESSAGES.get_or_init(|| (socket, std::process::id(), words));
     let actions = [libc::SIGINT, libc::SIGTERM].map(Action::current).into_iter();
     actions
         .filter(|action| action.1.sa_sigaction == libc::SIG_DFL)

@@ -1,4 +1,4 @@
-//! Known traps, and their remedies.
+//! Recognising common performance mistakes in a profile, and suggesting remedies.
 
 use super::blame::Delay;
 use super::totals::Total;

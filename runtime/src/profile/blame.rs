@@ -1,9 +1,10 @@
-//! Who made the others wait.
+//! Finding the PEs that made the others wait.
 //!
-//! A PE knows only whom it was blocked on, which is often a leader or a neighbour that was waiting too. Think of a PE's
-//! waiting at a site as a column of that height. Each point in it is followed from PE to PE, by the odds of who waited for
-//! whom, until it reaches one whose own column is lower. That PE was not waiting, and gets the blame. When all wait about
-//! equally, few points ever stop, and nobody is named.
+//! A PE knows only whom it was blocked on, which is often a leader or a neighbour that was itself waiting. So we sample
+//! the waiting at a call site. A sample is a PE and a duration, its *height*, that is less than that PE's total waiting
+//! there. It moves to one of the PEs that this one waited for, chosen in proportion to the time. It stops at the first
+//! PE whose own total waiting is no more than the height, and that PE gets the blame. When all wait about equally, few
+//! samples stop, and nobody is named.
 
 use super::totals::{Share, Total};
 use super::{Activity, Profile};
@@ -13,8 +14,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// How many points are followed, and how far beyond the longest chain of PEs.
-const POINTS: u64 = 1024;
+/// How many samples are followed, and how far beyond the longest chain of PEs.
+const SAMPLES: u64 = 1024;
 const EXTRA_STEPS: usize = 64;
 /// Less waiting than this share of all time is not worth a line.
 const NOTABLE: f64 = 0.01;
@@ -44,25 +45,25 @@ pub fn delays<'a>(profile: &'a Profile, sites: &'a [Total<'a>]) -> impl Iterator
 fn culprits(profile: &Profile, sites: &[Total<'_>], site: &Total<'_>) -> Option<Vec<usize>> {
     // Members may make one collective call from different lines.
     let alike = sites.iter().filter(|other| other.name == site.name && site.activity == Activity::Collective);
-    let mut columns: BTreeMap<usize, &Share> = BTreeMap::new();
+    let mut shares: BTreeMap<usize, &Share> = BTreeMap::new();
     for (&pe, share) in std::iter::once(site).chain(alike).flat_map(|site| &site.shares) {
-        columns.entry(pe).or_insert(share);
+        shares.entry(pe).or_insert(share);
     }
     let (mut blamed, mut unknown) = (BTreeMap::new(), 0);
-    for point in 0..POINTS {
+    for point in 0..SAMPLES {
         let heights = site.shares.iter().map(|(&pe, share)| (pe, share.times.waiting));
-        let (pe, height) = pick(heights, site.times.waiting / (2 * POINTS) * (2 * point + 1))?;
-        match follow(&columns, pe, height, point) {
+        let (pe, height) = pick(heights, site.times.waiting / (2 * SAMPLES) * (2 * point + 1))?;
+        match follow(&shares, pe, height, point) {
             Some(Some(pe)) => *blamed.entry(pe).or_insert(0) += 1,
             Some(None) => {}
             None => unknown += 1,
         }
     }
     let most = blamed.values().copied().max().unwrap_or(0);
-    blamed.retain(|_, points| 4 * *points >= most);
-    // Of the points that two PEs cause by turns, about half go round between those two.
-    if 3 * blamed.values().sum::<u64>() < POINTS {
-        return (2 * unknown < POINTS).then(Vec::new);
+    blamed.retain(|_, samples| 4 * *samples >= most);
+    // Of the samples that two PEs cause by turns, about half go round between those two.
+    if 3 * blamed.values().sum::<u64>() < SAMPLES {
+        return (2 * unknown < SAMPLES).then(Vec::new);
     }
     let mut culprits: Vec<usize> = blamed.keys().copied().collect();
     culprits.extend(equally_late(profile, site, *blamed.iter().find(|pe| *pe.1 == most)?.0));
@@ -82,14 +83,14 @@ fn pick(weights: impl Iterator<Item = (usize, u64)>, mut point: u64) -> Option<(
     None
 }
 
-/// The PE where a point stops, if it does. The outer `None` is for one that does not know whom it waited for.
-fn follow(columns: &BTreeMap<usize, &Share>, mut pe: usize, height: u64, seed: u64) -> Option<Option<usize>> {
-    for step in 0..columns.len().min(4096) + EXTRA_STEPS {
-        let Some(column) = columns.get(&pe).filter(|column| column.times.waiting > height) else {
+/// The PE where a sample stops, if it does. The outer `None` is for one that does not know whom it waited for.
+fn follow(shares: &BTreeMap<usize, &Share>, mut pe: usize, height: u64, seed: u64) -> Option<Option<usize>> {
+    for step in 0..shares.len().min(4096) + EXTRA_STEPS {
+        let Some(share) = shares.get(&pe).filter(|share| share.times.waiting > height) else {
             return Some(Some(pe));
         };
-        let all = column.awaited.iter().fold(0u64, |sum, awaited| sum.saturating_add(awaited.1));
-        pe = pick(column.awaited.iter().copied(), hash_of((seed, step)).checked_rem(all)?)?.0;
+        let all = share.awaited.iter().fold(0u64, |sum, awaited| sum.saturating_add(awaited.1));
+        pe = pick(share.awaited.iter().copied(), hash_of((seed, step)).checked_rem(all)?)?.0;
     }
     Some(None)
 }

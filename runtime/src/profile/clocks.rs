@@ -1,9 +1,9 @@
 //! Putting the times of all nodes on one clock.
 //!
-//! Each node's offset is measured by round trips at the start and at the end, and taken to change evenly in between. That
-//! errs by up to half a round trip, and by whatever drift is not even. So wherever a message would still arrive before it
-//! was sent, its receiver's node is moved forward from that moment on. Collectives cross nodes by messages, so nobody
-//! then leaves a barrier before the last has entered it.
+//! Each node's offset is measured by round trips at the start and at the end, and interpolated linearly in between. The
+//! error is up to half a round trip, plus any uneven drift. So wherever a message would still arrive before it was
+//! sent, the clock of its receiver's node is moved forward from that moment on. Collectives cross nodes by messages, so
+//! nobody then appears to leave a barrier before the last has entered it.
 
 use super::codec::coded_struct;
 use super::record::{Record, What};

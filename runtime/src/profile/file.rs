@@ -1,7 +1,8 @@
-//! The trace file: Perfetto's packets, of which the first and the last are ours.
+//! The trace file: a sequence of Perfetto's packets, of which the first and the last are ours.
 //!
-//! Ours have one field, with a number that Perfetto skips. The first holds [`MAGIC`] and the version. The last holds the
-//! [`Profile`] and a checksum, so the figures are exact however many events were dropped, and a file that is cut has none.
+//! Ours have one field, with a number that Perfetto skips. The first holds [`MAGIC`] and the version. The last holds
+//! the [`Profile`] and a checksum. So the figures are exact however many events were dropped, and a truncated file is
+//! recognised.
 
 use super::Profile;
 use super::codec::Coded;

@@ -1,11 +1,11 @@
-//! The thread that keeps a PE answering while its program computes.
+//! The service thread, which makes progress while the program computes.
 //!
-//! It handles messages, sends what has been held too long, advances pending collectives, and ends the PE if the launcher
-//! dies. While the program polls an endpoint itself, the thread only looks in once a tick. It sleeps on the endpoints
-//! that nobody polls, and *parks* when there is no reason to tick.
+//! It handles messages, sends what has been held too long, advances pending collectives, and ends the PE if the
+//! launcher dies. It sleeps on the descriptors of the endpoints that nobody polls. While the program polls an endpoint
+//! itself, the thread only wakes on a timer, once a *tick*. When nothing needs the timer, the thread is *parked*.
 //!
-//! A tick takes the core from the program for longer than a round trip. So a waiting thread that does all that a tick
-//! would do *postpones* the next one, and the thread sleeps on for as long as the program keeps waiting for things.
+//! A tick interrupts the program for longer than a round trip takes. So a waiting thread that does a tick's work itself
+//! postpones the next tick, and the service thread stays asleep for as long as the program keeps waiting for things.
 
 use super::Progress;
 use crate::error::{OrCannot, Result};

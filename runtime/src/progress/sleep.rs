@@ -1,11 +1,13 @@
 //! The last stage of a wait, in which the thread sleeps until its [doorbell](crate::transport::doorbell) rings.
 //!
-//! One thread sleeps on an endpoint's descriptor, and any others on a futex. Messages, flags, signals and locks ring.
+//! One thread sleeps on an endpoint's descriptor, and any others on a futex. Messages, flags, signals and locks ring
+//! the doorbell, but an inlined store does not. So a thread that waits for a store publishes which word it waits for.
+//! Every PE of the node checks the published words when it begins a wait and when its own sleep times out, and wakes
+//! the threads whose words have changed.
 //!
-//! An inlined store rings nothing. So a thread that waits for one names its word, and every PE of the node looks at the
-//! named words when it begins to wait, and when a sleep of its own times out. A sleep lasts a small fraction of the time
-//! waited so far. That fraction is divided by the number of nodes, so that the delays of a chain of waits through all
-//! PEs add up to far less than the wait that caused them, and die away.
+//! A sleep times out after a small fraction of the time waited so far. For a store, that fraction is divided by the
+//! number of nodes. The delays along a chain of waits through all PEs then add up to far less than the wait that caused
+//! them, so they shrink each time round.
 
 use super::{Awaited, Progress};
 use crate::message::SharedEndpoint;

@@ -36,26 +36,26 @@ impl Detector {
         let context = if self.language == Language::Rust { context } else { NONE };
         match *order {
             Order::Arriving(part) => {
-                if self.notes.lock().pending.contains_key(&part.team) {
+                if self.listener.lock().pending.contains_key(&part.team) {
                     self.add(Entry::Quiet { covered: Covered::Collectives });
                 }
                 self.contribute(part, context);
             }
             Order::Starting(part) => {
-                let mut notes = self.notes.lock();
-                let pending = notes.pending.entry(part.team).or_default();
+                let mut listener = self.listener.lock();
+                let pending = listener.pending.entry(part.team).or_default();
                 pending.retain(|old| old.call % KEYS != part.call % KEYS);
                 pending.push(part);
-                drop(notes);
+                drop(listener);
                 self.contribute(part, context);
             }
             Order::Contributing(part) => self.contribute(part, context),
             Order::Completed { team, call } => {
-                let pending = self.notes.lock().pending.get(&team).cloned().unwrap_or_default();
+                let pending = self.listener.lock().pending.get(&team).cloned().unwrap_or_default();
                 pending.into_iter().filter(|part| part.call == call).for_each(|part| self.leave(part));
             }
             Order::Leaving(part) => {
-                let pending = self.notes.lock().pending.remove(&part.team).unwrap_or_default();
+                let pending = self.listener.lock().pending.remove(&part.team).unwrap_or_default();
                 pending.into_iter().chain([part]).for_each(|part| self.leave(part));
             }
             Order::Sending(part) => {

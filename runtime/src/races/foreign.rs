@@ -19,14 +19,14 @@ thread_local! {
 }
 
 /// Addresses that stand for a PE's offsets from `offset` on.
-pub(crate) struct Region {
+pub(crate) struct MappedRange {
     pub addresses: Range<usize>,
     pub pe: usize,
     pub offset: usize,
 }
 
 pub(crate) struct Program {
-    regions: Vec<Region>,
+    regions: Vec<MappedRange>,
     /// Has the calling thread tell of the plain accesses that it has collected.
     flush: Option<extern "C" fn()>,
     /// Private memory cannot race until there is a second thread, or a non-blocking routine has used some.
@@ -34,7 +34,7 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(regions: Vec<Region>, flush: Option<extern "C" fn()>) -> Self {
+    pub fn new(regions: Vec<MappedRange>, flush: Option<extern "C" fn()>) -> Self {
         Self { regions, flush, watches_private: false.into() }
     }
 }
@@ -66,7 +66,7 @@ impl Detector {
         let (program, Range { start, end }) =
             (self.program.get().filter(|_| !addresses.is_empty())?, addresses);
         match program.regions.iter().find(|region| region.addresses.contains(&start)) {
-            Some(Region { addresses, pe, offset }) => {
+            Some(MappedRange { addresses, pe, offset }) => {
                 let [start, end] =
                     [start, end.min(addresses.end)].map(|address| address - addresses.start + offset);
                 Some(Bytes::symmetric(*pe, start..end))

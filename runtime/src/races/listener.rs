@@ -22,7 +22,7 @@ thread_local! {
 
 /// What a PE remembers in order to write its log.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct ListenerState {
     /// By its start, whether each array is frozen.
     pub arrays: BTreeMap<usize, bool>,
     /// By team, the pending collectives that the program has not waited for.
@@ -93,17 +93,22 @@ impl Detector {
 
     /// The start of the array that holds `offset`, and whether it is frozen.
     pub(super) fn array_at(&self, offset: usize) -> Option<(usize, bool)> {
-        self.notes.lock().arrays.range(..=offset).next_back().map(|(&start, &is_frozen)| (start, is_frozen))
+        self.listener
+            .lock()
+            .arrays
+            .range(..=offset)
+            .next_back()
+            .map(|(&start, &is_frozen)| (start, is_frozen))
     }
 
     pub(super) fn await_fetch(&self, context: u32, word: Bytes) {
-        self.notes.lock().fetches.insert((THREAD.get(), context, word.pe, word.start), word);
+        self.listener.lock().fetches.insert((THREAD.get(), context, word.pe, word.start), word);
     }
 
     /// Has the thread acquire what the fetching atomics on `context` have read, and forget its own if they `are_over`.
     fn complete_fetches(&self, context: u32, are_over: bool) {
         let (mut words, thread) = (Vec::new(), THREAD.get());
-        self.notes.lock().fetches.retain(|&(its_thread, its_context, ..), &mut word| {
+        self.listener.lock().fetches.retain(|&(its_thread, its_context, ..), &mut word| {
             words.extend((its_context == context).then_some(word));
             !are_over || (its_thread, its_context) != (thread, context)
         });
@@ -140,15 +145,15 @@ impl Detector {
                 self.publish();
             }
             Order::Allocated(Allocated { ref bytes, ref name, element, indices }) => {
-                let (start, end, mut notes) = (bytes.start, bytes.end, self.notes.lock());
-                let stale: Vec<usize> = notes.arrays.range(start..end).map(|array| *array.0).collect();
-                stale.iter().for_each(|start| _ = notes.arrays.remove(start));
-                notes.arrays.insert(start, false);
-                drop(notes);
+                let (start, end, mut listener) = (bytes.start, bytes.end, self.listener.lock());
+                let stale: Vec<usize> = listener.arrays.range(start..end).map(|array| *array.0).collect();
+                stale.iter().for_each(|start| _ = listener.arrays.remove(start));
+                listener.arrays.insert(start, false);
+                drop(listener);
                 let name = Name::Array { name: name.clone(), element, indices };
                 self.add(Entry::Block { block: Block { start, end, name } });
             }
-            Order::Entered { start, is_frozen } => _ = self.notes.lock().arrays.insert(start, is_frozen),
+            Order::Entered { start, is_frozen } => _ = self.listener.lock().arrays.insert(start, is_frozen),
             _ => self.collective(order, context),
         }
     }

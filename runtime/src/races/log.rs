@@ -1,9 +1,11 @@
 //! A PE's log, and sending it to PE 0.
 //!
-//! Entries are sent in batches, and each batch takes a *ticket* from a counter on PE 0, which replays them in that order. A PE
-//! *publishes* its log, which is to send it at once, before it releases anything to another PE. Whoever acquires that logs so
-//! afterwards, and thus with a later ticket. No lock is held meanwhile, so threads may take tickets out of the order of their
-//! batches. A ticket therefore stands for all of its PE's batches up to its own.
+//! Entries are sent in batches. Each batch takes a *ticket* from a counter on PE 0, which replays the batches in that
+//! order. A PE *publishes* its log, that is sends it at once, before it releases anything to another PE. The matching
+//! acquire is logged afterwards, and so gets a later ticket.
+//!
+//! No lock is held while a ticket is taken, so a PE's threads may take tickets in another order than that of their
+//! batches. A ticket therefore covers all of its PE's batches up to its own.
 
 use super::entry::{Entry, Field, NONE};
 use super::{Detector, STOPPED, TICKETS, ask};

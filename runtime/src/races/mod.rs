@@ -14,7 +14,7 @@ mod log;
 mod merger;
 mod words;
 
-pub(crate) use foreign::{Program, Region};
+pub(crate) use foreign::{MappedRange, Program};
 pub use library::Races;
 
 use crate::memory::atomic::{Atomic, Kind, Op};
@@ -75,7 +75,7 @@ pub(crate) struct Detector {
     log: log::Log,
     /// Only on PE 0.
     merger: Option<Merger>,
-    notes: Mutex<listener::Notes>,
+    listener: Mutex<listener::ListenerState>,
     /// Only in a C program.
     program: OnceLock<Program>,
 }
@@ -88,10 +88,10 @@ impl Detector {
     /// Starts checking, if the settings ask for it.
     pub fn start(pe: &Arc<Runtime>) -> Option<Arc<Self>> {
         let this = pe.settings.races.then(|| {
-            let (log, notes, program) = Default::default();
+            let (log, listener, program) = Default::default();
             let (rank, language, merger) =
                 (pe.rank, pe.settings.language, (pe.rank == 0).then(|| Merger::new(pe)));
-            Arc::new(Self { pe: Arc::downgrade(pe), rank, language, log, merger, notes, program })
+            Arc::new(Self { pe: Arc::downgrade(pe), rank, language, log, merger, listener, program })
         })?;
         let (listener, receiver) = (this.clone(), this.clone());
         pe.attach(Arc::new(move |_, event| listener.hear(event)));

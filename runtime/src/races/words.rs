@@ -1,7 +1,8 @@
-//! Logging the updates and reads of words, through which programs build their own flags and locks.
+//! Logging the updates and reads of words, from which programs build their own flags and locks.
 //!
-//! Each takes a ticket, so two common loops are spared. A thread that polls logs a word again only when its value has
-//! changed. And one that does many atomics on an array with nothing else in between releases to the whole array at once.
+//! Publishing each of those takes a round trip for a ticket, so two common loops are logged more cheaply. A thread that
+//! polls logs a word again only when its value has changed. A thread that does many atomics on one array, with nothing
+//! else in between, logs one release to the whole array.
 
 use super::Detector;
 use super::entry::{Bytes, Change, Entry, Means, NONE, Read};

@@ -1,15 +1,16 @@
-//! Ending the job from one PE, without losing what the others have buffered.
+//! Ending the job from one PE, without losing the output that the others have buffered.
 //!
-//! Each PE has a word that a thread of its own watches. The PE that ends the job writes its status there. Each watcher
-//! then flushes the program's output and enters the launcher's barrier. After that, a failure is an abort by the PE that
-//! began it. With status 0 every PE signs off, because some launchers take any other ending for a failure.
+//! Each PE has a word that one of its threads watches. The PE that ends the job writes its status there. Each watcher
+//! then flushes the program's output and enters the launcher's barrier. If the status is not 0, the PE that began then
+//! aborts the job. If it is 0, every PE finalises with the launcher, because some launchers take any other ending for a
+//! failure.
 //!
-//! The job is ended without a PE that takes too long. With status 0, one that is waiting for the reader of its output asks
-//! for more time, in a second word.
+//! A PE that takes too long is not waited for. With status 0, a PE that is blocked on the reader of its output asks for
+//! more time, through a second word.
 
 use crate::boot::mpi;
 use crate::error::{OrCannot, Result};
-use crate::local::Salvage;
+use crate::local::FailureHook;
 use crate::memory::Place;
 use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::os::thread::spawn;
@@ -86,13 +87,13 @@ impl Exit {
             // The claim also silences a PE whose operations fail as the others leave.
             if block.pe.ending.claim.get().is_none_or(|claim| claim()) {
                 let _ = std::io::stderr().write_all(std::mem::take(&mut *report.lock()).as_bytes());
-                block.pe.salvage(&cause);
+                block.pe.run_failure_hook(&cause);
                 announce(&block, 0, (block.pe.rank as u64 + 1) << 8 | u64::from(status));
                 watcher.inspect(|watcher| watcher.unpark());
             }
         });
         thread::sleep(
-            PATIENCE + self.block.pe.ending.salvage.get().map_or(Duration::ZERO, |_| Salvage::TIME),
+            PATIENCE + self.block.pe.ending.hook.get().map_or(Duration::ZERO, |_| FailureHook::TIME),
         );
         while words(&self.block)[1].swap(0, Relaxed) != 0 {
             thread::sleep(PATIENCE);
@@ -146,7 +147,7 @@ fn watch(block: &Block, flush: fn()) {
         flush_patiently(block, flush);
     } else {
         flush();
-        process::last_words("");
+        process::final_report("");
     }
     let all_flushed = pe.boot.barrier().is_ok();
     if status == 0 && all_flushed {

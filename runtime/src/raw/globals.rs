@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 
 /// Addresses that stand for the offsets from `offset` on.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Region {
+pub(super) struct SymmetricRange {
     pub start: usize,
     pub len: usize,
     pub offset: usize,
@@ -40,17 +40,17 @@ fn page_size() -> usize {
 ///
 /// # Safety
 /// No other thread writes them meanwhile.
-pub(super) unsafe fn share(world: &mut Team, image: &Image) -> Result<Vec<Region>> {
+pub(super) unsafe fn share(world: &mut Team, image: &Image) -> Result<Vec<SymmetricRange>> {
     let (page, mut regions, mut shared) = (page_size(), Vec::new(), Vec::new());
     for variables in &image.variables {
         let pages = variables.start / page * page..variables.end.next_multiple_of(page);
         let block = std::mem::ManuallyDrop::new(world.reserve_block(pages.len(), page, false)?);
         let offset = block.extent.range.start;
-        let twin = block.pe.segments.own(offset..offset + pages.len()).as_ptr();
+        let copy = block.pe.segments.own(offset..offset + pages.len()).as_ptr();
         // SAFETY: the block is zeroed, is as long as the pages and is never freed. By the caller's promise, it holds what
         // they do when it replaces them.
         unsafe {
-            copy_pages(twin, &pages, page);
+            copy_pages(copy, &pages, page);
             block
                 .pe
                 .segments
@@ -59,7 +59,7 @@ pub(super) unsafe fn share(world: &mut Team, image: &Image) -> Result<Vec<Region
             libc::madvise(with_exposed_provenance_mut(pages.start), pages.len(), libc::MADV_DODUMP);
         }
         let offset = offset + (variables.start - pages.start);
-        regions.push(Region { start: variables.start, len: variables.len(), offset });
+        regions.push(SymmetricRange { start: variables.start, len: variables.len(), offset });
         shared.push(pages);
     }
     SHARED.get_or_init(|| shared);

@@ -1,11 +1,11 @@
-//! A PE's life from one call to another, with no closure around it.
+//! Starting and finishing a PE by separate calls, as C needs, in place of `run` and its closure.
 
 use super::Space;
 use super::exit::Exit;
 use crate::boot::Refusal;
 use crate::diagnostics::profiler::Profiler;
 use crate::error::{Error, Result};
-use crate::job::{Duties, Pe, become_pe, explain, lay_down, retire, take_up_duties};
+use crate::job::{Pe, Services, become_pe, explain, retire, start_services, stop_services};
 use crate::message::OpenSpan;
 use crate::observe::Event;
 use crate::observe::span::Cause;
@@ -29,7 +29,7 @@ pub struct Job {
     exit: Exit,
     profiler: Option<Arc<Profiler>>,
     /// `None` while the job is finished.
-    duties: Mutex<Option<Duties>>,
+    services: Mutex<Option<Services>>,
 }
 
 impl Job {
@@ -64,13 +64,13 @@ impl Job {
                 pe.end_job(1, &format!("no place for the global variables: {error}"))
             });
             pe.races().inspect(|races| space.show(races, plain_accesses));
-            let duties = Mutex::new(Some(take_up_duties(&pe)?));
+            let services = Mutex::new(Some(start_services(&pe)?));
             crate::team::tuning::share(&mut world);
             let exit = Exit::new(&mut world, flush)?;
             let profiler = Profiler::start(&mut world);
             // It comes after the runtime's own hook, and so runs before it.
             process::on_exit(exiting);
-            Ok((Self { space, pe, exit, profiler, duties }, world))
+            Ok((Self { space, pe, exit, profiler, services }, world))
         };
         start().map_err(explain).ok()
     }
@@ -85,11 +85,11 @@ impl Job {
     /// Stops the runtime's threads and signs off from the launcher. Collective, and comes straight after a barrier of the
     /// world. Symmetric memory keeps its contents.
     pub fn finish(&self) -> Result<()> {
-        let duties =
-            self.duties.lock().take().ok_or_else(|| Error::launch("the job has finished already"))?;
+        let services =
+            self.services.lock().take().ok_or_else(|| Error::launch("the job has finished already"))?;
         self.profiler.iter().for_each(|profiler| profiler.finish(&self.pe));
         self.pe.races().inspect(|races| races.conclude(&self.pe));
-        lay_down(&self.pe, duties)?;
+        stop_services(&self.pe, services)?;
         self.exit.dismiss();
         if self.pe.boot.is_foreign() {
             self.retire();
@@ -107,7 +107,7 @@ impl Job {
             return Err(Error::launch(reason));
         }
         self.pe.boot.rejoin()?;
-        *self.duties.lock() = Some(take_up_duties(&self.pe)?);
+        *self.services.lock() = Some(start_services(&self.pe)?);
         self.profiler.iter().for_each(|profiler| profiler.resume());
         self.pe.races().inspect(|races| races.resume());
         self.exit.watch()

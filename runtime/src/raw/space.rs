@@ -1,6 +1,6 @@
 //! The symmetric addresses of a PE: its heap, and the executable's global variables.
 
-use super::globals::{self, Region};
+use super::globals::{self, SymmetricRange};
 use super::image::Image;
 use crate::array::{Array, Dist, Layout, Shared, Window};
 use crate::error::Result;
@@ -26,8 +26,8 @@ pub struct Space {
     heap: usize,
     reach: AtomicUsize,
     /// The first region of globals, which is nearly always the only one, and the others.
-    globals: Region,
-    more_globals: Box<[Region]>,
+    globals: SymmetricRange,
+    more_globals: Box<[SymmetricRange]>,
     constants: Vec<Range<usize>>,
     windows: Windows,
     pe: Arc<Runtime>,
@@ -62,7 +62,7 @@ impl Allocation {
     }
 }
 
-impl Region {
+impl SymmetricRange {
     #[inline(always)]
     fn find(self, address: usize, len: usize) -> Option<usize> {
         let within = address.wrapping_sub(self.start);
@@ -93,7 +93,7 @@ impl Space {
     /// The offset of the `len` bytes at `address`, if they are symmetric and can be written.
     #[inline(always)]
     pub fn offset(&self, address: *const u8, len: usize) -> Option<usize> {
-        let heap = Region { start: self.heap, len: self.reach.load(Relaxed), offset: map::HEAP };
+        let heap = SymmetricRange { start: self.heap, len: self.reach.load(Relaxed), offset: map::HEAP };
         let address = address.addr();
         (heap.find(address, len).or_else(|| self.globals.find(address, len)))
             .or_else(|| self.search(address, len))
@@ -119,14 +119,14 @@ impl Space {
     pub(super) fn show(&self, detector: &Detector, flush: Option<extern "C" fn()>) {
         let (pe, bias) = (&self.pe, Image::of_executable().bias);
         let globals = || std::iter::once(&self.globals).chain(&self.more_globals);
-        let own = |&Region { start, len, offset }: &Region| races::Region {
+        let own = |&SymmetricRange { start, len, offset }: &SymmetricRange| races::MappedRange {
             addresses: start..start + len,
             pe: pe.rank,
             offset,
         };
         let segment = |other| {
             let start = self.pointer(0, other)?.addr();
-            Some(races::Region { addresses: start..start + pe.segments.len(), pe: other, offset: 0 })
+            Some(races::MappedRange { addresses: start..start + pe.segments.len(), pe: other, offset: 0 })
         };
         let regions = globals().map(own).chain((0..pe.size()).filter_map(segment)).collect();
         let variables = globals()
@@ -165,7 +165,7 @@ fn everything<T: Pod>(world: &mut Team) -> Window<'static, T> {
         members: members.world.clone(),
         nodes: members.nodes.clone(),
         team: None,
-        annexes: Vec::new(),
+        extra_ranges: Vec::new(),
     };
     let array =
         Array { members, block: Block { pe, extent }, layout, element, id: 0, number: 0, seals: [0; 4] };

@@ -1,11 +1,11 @@
-//! Writes for a protocol of the runtime's own, which sees to their order itself and never waits for an acknowledgement.
+//! Writes for the neighbour exchange, which orders them itself and never waits for an acknowledgement.
 #![allow(unsafe_code)]
 
 use super::{ContextRef, records};
 use crate::memory::Place;
 use crate::memory::racy::Source;
 use crate::message::Access;
-use crate::transport::{Operation, Order};
+use crate::transport::{Operation, WriteOrder};
 use std::ops::Range;
 
 impl ContextRef<'_> {
@@ -36,8 +36,9 @@ impl ContextRef<'_> {
         tickets
     }
 
-    /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](Order::Stream).
+    /// Whether `len` bytes at `at` go in one write, of which the last byte [lands last](WriteOrder::Stream).
     pub fn lands_in_order(self, at: Place, len: usize) -> bool {
-        self.net.traits.order == Order::Stream && len <= self.locate(at).1.min(self.net.traits.max_transfer)
+        self.net.traits.order == WriteOrder::Stream
+            && len <= self.locate(at).1.min(self.net.traits.max_transfer)
     }
 }

@@ -1,9 +1,9 @@
 //! The fair lock of Rust's `Lock` and of the C library: Mellor-Crummey and Scott's queue, in 8 bytes of each member.
 //!
-//! The first half is the queue's tail, on one member. The second half is each member's place in the queue. A member joins
-//! by swapping itself into the tail, tells its predecessor, and waits on its own place, so waiting puts nothing on the
-//! network. Its threads take turns at that place. Both halves name a member by its rank plus one, and are zero again
-//! when the lock is idle.
+//! The first 4 bytes are the queue's tail, and are used on one member only. The other 4 are each member's node in the
+//! queue. A member joins by swapping itself into the tail, tells its predecessor, and waits on its own node, so waiting
+//! causes no network traffic. Its threads take turns to use that node. Both words name a member by its rank plus one,
+//! and are zero again when the lock is idle.
 
 use super::Rma;
 use crate::memory::Place;

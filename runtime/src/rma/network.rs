@@ -15,7 +15,7 @@ use crate::message::{Access, Destination, Net, SharedEndpoint, Streams};
 use crate::profile::Activity;
 use crate::progress::{Awaited, Progress};
 use crate::site::Site;
-use crate::transport::{Operation, Order, word};
+use crate::transport::{Operation, WriteOrder, word};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -91,7 +91,9 @@ impl ContextRef<'_> {
         let traits = self.net.traits;
         match operation {
             Operation::Write(data) => {
-                traits.combines && traits.order == Order::Stream && data.len() <= traits.max_message() / 2
+                traits.combines
+                    && traits.order == WriteOrder::Stream
+                    && data.len() <= traits.max_message() / 2
             }
             _ => matches!(operation, Operation::Accumulate(..)),
         }
@@ -297,7 +299,7 @@ impl ContextRef<'_> {
             let (order, signal) = (self.net.traits.order, Operation::Atomic(signal, None));
             let is_behind = self.is_record(Operation::Write(data))
                 || order.holds_back_messages() && self.is_record(signal);
-            let fenced = order == Order::Fences;
+            let fenced = order == WriteOrder::Fences;
             if !is_behind && !fenced {
                 self.complete(tickets, Some(at.pe));
             }

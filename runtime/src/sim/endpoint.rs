@@ -8,7 +8,9 @@ use crate::error::Result;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use crate::transport::word;
-use crate::transport::{Address, Endpoint, Event, Operation, Order, Remote, Route, Sleep, Traits, Transport};
+use crate::transport::{
+    Address, Endpoint, NetEvent, Operation, Remote, Route, Sleep, Traits, Transport, WriteOrder,
+};
 use std::time::Duration;
 
 /// The most operations that a hostile endpoint has in flight.
@@ -50,7 +52,7 @@ struct SimEndpoint {
     flying: Vec<u64>,
     next_ticket: u64,
     next_key: u64,
-    order: Order,
+    order: WriteOrder,
 }
 
 impl State {
@@ -222,18 +224,18 @@ impl Endpoint for SimEndpoint {
             Operation::Write(data) => {
                 let mut bytes = Vec::new();
                 data.append_to(&mut bytes);
-                if order != Order::None {
+                if order != WriteOrder::None {
                     state.pes[me].writes.insert((to, ticket));
                 }
-                if order == Order::Stream {
+                if order == WriteOrder::Stream {
                     state.at(sent, move |state| state.arrive(me, Arrival::Done(ticket, None)));
                 }
                 state.queue(sent, to, len, move |state, sent| {
-                    let landed = state.write(sent, to, at, Source::new(&bytes), order == Order::Stream);
-                    if order != Order::None {
+                    let landed = state.write(sent, to, at, Source::new(&bytes), order == WriteOrder::Stream);
+                    if order != WriteOrder::None {
                         state.at(landed + 1, move |state| _ = state.pes[me].writes.remove(&(to, ticket)));
                     }
-                    if order != Order::Stream {
+                    if order != WriteOrder::Stream {
                         state.deliver(landed, me, Arrival::Done(ticket, None));
                     }
                 });
@@ -279,11 +281,11 @@ impl Endpoint for SimEndpoint {
         Ok(true)
     }
 
-    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()> {
+    fn poll(&mut self, handle: &mut dyn FnMut(NetEvent<'_>)) -> Result<()> {
         let mut state = self.probe.world.lock();
         if state.failure.is_some() {
             // Nothing more happens, and a PE that is unwinding must not wait for its buffers.
-            self.flying.drain(..).for_each(|ticket| handle(Event::Done(ticket)));
+            self.flying.drain(..).for_each(|ticket| handle(NetEvent::Done(ticket)));
             return Ok(());
         }
         let (overhead, pe) = (state.network.overhead, &mut state.pes[self.probe.rank]);
@@ -291,12 +293,12 @@ impl Endpoint for SimEndpoint {
             match arrival {
                 Arrival::Message(message) => {
                     pe.clock += overhead;
-                    handle(Event::Message(&message));
+                    handle(NetEvent::Message(&message));
                 }
                 Arrival::Done(ticket, fetched) => {
                     fetched.into_iter().for_each(|(sink, bytes)| sink.copy_from(Source::new(&bytes)));
                     self.flying.retain(|&other| other != ticket);
-                    handle(Event::Done(ticket));
+                    handle(NetEvent::Done(ticket));
                 }
             }
         }

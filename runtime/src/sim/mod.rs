@@ -10,7 +10,7 @@ mod world;
 
 use crate::boot::{Boot, MAX_VALUE, Scheduler};
 use crate::error::Result;
-use crate::job::{self, Origin, start};
+use crate::job::{self, StartUp, start};
 use crate::limits::Limit;
 use crate::local::in_handler;
 use crate::memory::segments::Segments;
@@ -18,7 +18,7 @@ use crate::progress::Awaited;
 use crate::settings::Settings;
 use crate::site::Site;
 use crate::team::Team;
-use crate::transport::{Locality, Order, Traits, Transport};
+use crate::transport::{Locality, Traits, Transport, WriteOrder};
 use cpu::SharedCpu;
 use std::collections::btree_map::Entry;
 use std::fmt;
@@ -178,10 +178,10 @@ impl Sim {
         let Probe { world, rank } = probe.clone();
         let cpu_atomics = self.software || self.hardware == Hardware::Ordered;
         let order = match (self.software, self.hardware) {
-            (true, _) if self.ordered => Order::Stream,
-            (false, Hardware::Ordered) => Order::BeforeMessages,
-            (false, Hardware::Fencing) => Order::Fences,
-            _ => Order::None,
+            (true, _) if self.ordered => WriteOrder::Stream,
+            (false, Hardware::Ordered) => WriteOrder::BeforeMessages,
+            (false, Hardware::Fencing) => WriteOrder::Fences,
+            _ => WriteOrder::None,
         };
         let traits = Traits {
             combines: self.software,
@@ -204,7 +204,7 @@ impl Sim {
         };
         let mut settings = Settings::default();
         settings.races = self.checks_races;
-        let pe = start(Origin { boot, settings, host, max_segment: 4 << 30, map: &map, connect: &connect });
+        let pe = start(StartUp { boot, settings, host, max_segment: 4 << 30, map: &map, connect: &connect });
         let pe = pe.unwrap_or_else(|refusal| panic!("PE {rank} did not start: {}", refusal.error));
 
         cpu.enter();

@@ -13,7 +13,7 @@ pub use crate::team::pending::Loan;
 pub use crate::topology::Partition;
 
 use crate::os::cpus;
-use crate::team::pending::Order;
+use crate::team::pending::Sequencing;
 use crate::{Handle, Pending, Team};
 use std::sync::{Arc, LazyLock};
 
@@ -52,7 +52,7 @@ pub fn defer<F, const N: usize>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    team.defer(call, Order::AtOnce, body)
+    team.defer(call, Sequencing::AtOnce, body)
 }
 
 /// As [`defer`], but beside the team's pending collectives.
@@ -64,7 +64,7 @@ pub fn start<F, const N: usize>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    team.defer(call, Order::Beside, body)
+    team.defer(call, Sequencing::Beside, body)
 }
 
 /// Whether two handles are of one team.

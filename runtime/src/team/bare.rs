@@ -1,4 +1,4 @@
-//! What the raw layer needs of teams: blocks that are no array, and teams that have no parent.
+//! What the `raw` layer needs of teams: reserving a block that is not an array, and making a team without a parent.
 
 use super::Runtime;
 use super::Team;

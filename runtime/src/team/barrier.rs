@@ -2,7 +2,7 @@
 
 use super::agreement::Sequence;
 use super::communicator::Communicator;
-use super::pending::Order;
+use super::pending::Sequencing;
 use super::{Pending, Team};
 use crate::call;
 use crate::observe;
@@ -46,7 +46,7 @@ impl Team {
         let mine = id.map_or(NO_ID, |id| [id.into(), self.comm.pe().rank as u64]);
         self.comm.pe().drain(site);
         self.comm.pe().tell_order(|| observe::order::Order::QuietAllThreads);
-        Notified(self.defer(call!("notify(..)"), Order::After, move |comm| async move {
+        Notified(self.defer(call!("notify(..)"), Sequencing::After, move |comm| async move {
             // The first id, and one that differs from it.
             let merge = |[a, odd]: [Id; 2], [b, other_odd]: [Id; 2]| match () {
                 () if a == NO_ID => [b, other_odd],

@@ -1,4 +1,4 @@
-//! Ending a job that has gone well.
+//! The last collective of a job that ends normally.
 
 use super::agreement::Sequence;
 use super::communicator::Communicator;

@@ -1,11 +1,12 @@
 //! Finding and reporting the first call on which two members of a team differ.
 //!
 //! A PE sends its recent tags to a member whose tag was wrong, or for whom it has waited a second. That member compares
-//! them with its own, and if they part, says what it called there. The first PE then has both sides.
+//! them with its own. If they diverge, it replies with the call that it made at that point, and the first PE reports
+//! both.
 //!
 //! Members may get through a team's last calls without hearing from each other, as when each takes itself for the root.
-//! So each later swaps its last tag into a word on its node's first member, and compares it with that of the member who came
-//! before. The first member also does so on the node above it in a tree, which links all the words.
+//! So each member later swaps its last tag into a word on its node's leader, and compares it with the tag that was
+//! there. The leader also does so on the node above it in a tree, so any two different tags are found.
 
 use super::Runtime;
 use super::history::History;

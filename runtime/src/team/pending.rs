@@ -8,7 +8,7 @@ use super::communicator::{Communicator, Recorded};
 use super::history::Call;
 use super::lanes::Turn;
 use crate::future::until;
-use crate::observe::order::Order as Observed;
+use crate::observe::order::Order;
 use crate::profile::Activity;
 use crate::progress::{Awaited, Collective, Task};
 use crate::site::Site;
@@ -24,7 +24,7 @@ const BARRIER_INTERVAL: u64 = 32;
 
 /// How a pending collective stands to those that the team has started before it.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
+pub(crate) enum Sequencing {
     /// It runs beside them.
     Beside,
     /// It begins once they are finished, which the call does not wait for.
@@ -58,7 +58,7 @@ impl Team {
     pub(crate) fn defer<F, const N: usize>(
         &mut self,
         call: Call<N>,
-        order: Order,
+        order: Sequencing,
         body: impl FnOnce(Loan) -> F + Send + 'static,
     ) -> Pending<F::Output>
     where
@@ -67,12 +67,12 @@ impl Team {
         let result = Arc::new(Mutex::new(None));
         let (slot, comm) = (result.clone(), self.comm.clone());
         let (lane, number) = comm.run_call(call, |site| {
-            if order == Order::AtOnce {
+            if order == Sequencing::AtOnce {
                 self.lanes.finish();
             }
             let start = self.queue(order, site, comm.record(call, 0));
             let (collective, number) = (start.turn.lane.clone(), start.call.number);
-            comm.tell_part(Observed::Starting, number, call.flow);
+            comm.tell_part(Order::Starting, number, call.flow);
             let future = Box::pin(async move {
                 let output = body(start.begin().await).await;
                 start.end(|| *slot.lock() = Some(output));
@@ -83,12 +83,12 @@ impl Team {
         Pending { comm: lane, call: number, result }
     }
 
-    fn queue(&mut self, order: Order, site: Site, call: Recorded) -> Start {
-        self.started += u64::from(order != Order::AtOnce);
+    fn queue(&mut self, order: Sequencing, site: Site, call: Recorded) -> Start {
+        self.started += u64::from(order != Sequencing::AtOnce);
         Start {
-            earlier: if order == Order::After { self.lanes.ends() } else { Vec::new() },
+            earlier: if order == Sequencing::After { self.lanes.ends() } else { Vec::new() },
             turn: self.lanes.take_turn(&self.comm),
-            has_barrier: order != Order::AtOnce && self.started.is_multiple_of(BARRIER_INTERVAL),
+            has_barrier: order != Sequencing::AtOnce && self.started.is_multiple_of(BARRIER_INTERVAL),
             own: self.comm.clone(),
             call,
             site,
@@ -175,7 +175,7 @@ impl<T> Pending<T> {
     }
 
     fn tell_completed(&self) {
-        self.comm.pe().tell_order(|| Observed::Completed { team: self.comm.members.id, call: self.call });
+        self.comm.pe().tell_order(|| Order::Completed { team: self.comm.members.id, call: self.call });
     }
 
     /// Advances the collective, and says whether [`wait`](Self::wait) would return at once.

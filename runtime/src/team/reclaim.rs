@@ -1,14 +1,14 @@
 //! Reusing the memory of dropped arrays and teams.
 //!
 //! Dropping only *retires* a block, on one PE. At its next barrier or allocation, on any team, the PE completes its
-//! operations and adds one to a counter in the block's trailer on its node's leader. The nodes form a tree, and whoever
-//! brings a counter to the number of that node's members and children goes on to add one on the node above. Whoever completes
-//! the top one knows that nobody can touch the block.
+//! operations and increments a counter in the block's trailer on its node's leader. The nodes form a tree. A node's
+//! counter is full when all its members and child nodes have counted, and whoever fills it increments the counter of
+//! the parent node. Whoever fills the root's counter knows that nobody can access the block any more.
 //!
-//! That PE *releases* the block, by messages down a tree of the leaders. Once the nodes below it have answered, a handler sets
-//! a flag in the trailer of each member on its node, and then a word that each checks after every barrier. A member that
-//! finds the word set frees the blocks that have their flags. So no member waits for another to call, and the team itself may
-//! be long gone.
+//! That PE *releases* the block, by messages down a tree of the leaders. Once the nodes below it have answered, a
+//! leader's handler sets a flag in the block's trailer on each member of its node, and then a word that each member
+//! checks after every barrier. A member that finds the word set frees the blocks whose flags are set. So no member
+//! waits for another to call, and the team itself may have been dropped long before.
 
 use super::Runtime;
 use super::communicator::{LANES, channels_of};
@@ -53,7 +53,7 @@ pub(crate) struct Extent {
     /// The team whose sync lines it holds, if it does.
     pub team: Option<u64>,
     /// Further ranges, of this PE's segment alone, that are freed with it.
-    pub annexes: Vec<Range<usize>>,
+    pub extra_ranges: Vec<Range<usize>>,
 }
 
 impl Extent {
@@ -201,7 +201,7 @@ impl Runtime {
             let done = self.word_at(self.segments.own_index(), extent.flag()).load(Ordering::Acquire) != 0;
             if done {
                 self.free(extent.range.clone(), extent.charged);
-                extent.annexes.iter().for_each(|annex| self.free(annex.clone(), 0));
+                extent.extra_ranges.iter().for_each(|extra| self.free(extra.clone(), 0));
                 extent.team.into_iter().for_each(|team| {
                     (0..LANES).for_each(|lane| self.channels.forget(channels_of(team, lane)));
                     self.histories.lock().remove(&team);

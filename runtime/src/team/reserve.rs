@@ -58,7 +58,7 @@ impl Communicator {
                     members: self.members.world.clone(),
                     nodes: self.members.nodes.clone(),
                     team: None,
-                    annexes: Vec::new(),
+                    extra_ranges: Vec::new(),
                 },
                 id,
             ))

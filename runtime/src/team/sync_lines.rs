@@ -1,8 +1,8 @@
-//! A member's sync lines, in which it sets flags for the members of its node to read. A flag carries a few words.
+//! A member's *sync lines*: a ring of cache lines in which it sets flags for the members of its node to read.
 //!
-//! Flags are numbered from 1, and all members set equally many. Each is one cache line, in a ring. A member that has set
-//! flag `n` reads only flags numbered `n`, so a line is free again once every member has set a higher number than the
-//! one in it.
+//! A flag takes one line, and carries a few words. Flags are numbered from 1, and all members set equally many. A
+//! member that has set flag `n` reads only flags numbered `n`. So a line can be reused once every member has set a
+//! higher number than the one in it.
 
 use crate::sync::{AtomicU64, Ordering};
 

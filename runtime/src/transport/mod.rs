@@ -1,7 +1,7 @@
 //! What carries bytes to another PE: a ring in shared memory on its node, and beyond that an [`Endpoint`], behind which
 //! is libfabric or the simulator.
 //!
-//! An endpoint's operations and messages may overtake each other freely, except as [`Order`] says.
+//! An endpoint's operations and messages may overtake each other freely, except as [`WriteOrder`] says.
 #![allow(unsafe_code)]
 
 pub(crate) mod doorbell;
@@ -29,7 +29,7 @@ pub(crate) struct Traits {
     pub combines_atomics: bool,
     /// Its atomics are atomic with respect to the CPU's.
     pub cpu_atomics: bool,
-    pub order: Order,
+    pub order: WriteOrder,
     /// Only memory that has pages can be registered, and it must keep them.
     pub pinned: bool,
     /// The longest write or read.
@@ -39,7 +39,7 @@ pub(crate) struct Traits {
 impl Traits {
     /// The longest message. Over bare TCP each message costs system calls at both ends, so longer ones are faster.
     pub fn max_message(self) -> usize {
-        if self.order == Order::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
+        if self.order == WriteOrder::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
     }
 
     /// The most bytes of a write of `len` that are posted in one call.
@@ -48,14 +48,14 @@ impl Traits {
     /// what peers send is taken while it is still in the cache. The pieces are few enough to be all in flight at once.
     pub fn piece(self, len: usize) -> usize {
         const PIECE: usize = 256 << 10;
-        let count = if self.order == Order::Stream { len.div_ceil(PIECE).clamp(1, 32) } else { 1 };
+        let count = if self.order == WriteOrder::Stream { len.div_ceil(PIECE).clamp(1, 32) } else { 1 };
         len.div_ceil(count).next_multiple_of(64).min(self.max_transfer)
     }
 }
 
 /// What cannot overtake a write to the same peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
+pub(crate) enum WriteOrder {
     None,
     /// An atomic that is posted as fenced.
     Fences,
@@ -66,7 +66,7 @@ pub(crate) enum Order {
     Stream,
 }
 
-impl Order {
+impl WriteOrder {
     pub fn holds_back_messages(self) -> bool {
         matches!(self, Self::BeforeMessages | Self::Stream)
     }
@@ -180,7 +180,7 @@ impl<'a> Operation<'a> {
     }
 }
 
-pub(crate) enum Event<'a> {
+pub(crate) enum NetEvent<'a> {
     /// The operation with this ticket is complete at its target.
     Done(u64),
     /// The operation with this ticket, or a message, has failed.
@@ -217,7 +217,7 @@ pub(crate) trait Endpoint: Send {
     fn withdraw(&mut self, memory: Remote);
 
     /// Starts an operation. `false` means that there is no room for it now: poll and try again. Only an atomic can be
-    /// `fenced`, and only under [`Order::Fences`].
+    /// `fenced`, and only under [`WriteOrder::Fences`].
     ///
     /// # Safety
     /// If the operation [borrows](Operation::borrows) a buffer, that stays valid until `poll` reports `ticket` or the
@@ -235,7 +235,7 @@ pub(crate) trait Endpoint: Send {
     fn send(&mut self, to: Address, message: &[u8]) -> Result<bool>;
 
     /// Makes progress, also on what peers have aimed at this endpoint.
-    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()>;
+    fn poll(&mut self, handle: &mut dyn FnMut(NetEvent<'_>)) -> Result<()>;
 
     fn may_sleep(&mut self) -> Result<Sleep>;
 }

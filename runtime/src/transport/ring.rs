@@ -1,7 +1,8 @@
 //! A PE's inbox on its node: a ring of cells with many writers and one reader.
 //!
-//! A writer claims cells by advancing the tail, fills them, and stamps the first with its position and length. The
-//! reader takes stamped messages in order, and advances the head. The ring only orders access: the bytes are elsewhere.
+//! A writer claims cells by advancing the tail and fills them. It then *stamps* the first with its position and length,
+//! which marks the message as ready. The reader takes stamped messages in order, and advances the head. This module
+//! only synchronises the access, and its caller stores the bytes.
 
 use crate::sync::{AtomicU64, Ordering};
 

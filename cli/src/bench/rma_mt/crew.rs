@@ -1,4 +1,4 @@
-//! The threads of one PE: where they run, and how they meet.
+//! The benchmark's threads on one PE: their CPUs, and their barrier.
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;

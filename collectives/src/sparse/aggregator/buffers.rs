@@ -46,14 +46,14 @@ impl<T: Pod> Payload for BatchBuffer<T> {
     }
 }
 
-pub(super) struct Buffers<T> {
+pub(super) struct ItemBuffers<T> {
     pub queues: Queues<BatchBuffer<T>>,
     /// The batches that are being filled, by stage and lane. A lane that has none has no room.
     pub items: [Lanes<T>; 2 * GENERATIONS],
     ranks: [Lanes<u32>; 2 * GENERATIONS],
 }
 
-impl<T: Pod> Buffers<T> {
+impl<T: Pod> ItemBuffers<T> {
     pub fn new(grid: Grid) -> Self {
         Self { queues: Queues::new(grid, GENERATIONS), items: Default::default(), ranks: Default::default() }
     }
@@ -122,7 +122,7 @@ pub(super) fn check_destination(target: usize, size: usize) {
 
 /// The engine of an aggregator.
 pub(super) struct Items<'a, T> {
-    pub buffers: Buffers<T>,
+    pub buffers: ItemBuffers<T>,
     pub comm: &'a Communicator,
     pub handler: &'a mut dyn FnMut(Batch<'_, T>),
 }

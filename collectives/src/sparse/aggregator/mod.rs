@@ -7,7 +7,7 @@ pub use crate::batching::Route;
 pub use sender::Sender;
 
 use crate::batching::{Engine, Grid, serve_threads};
-use buffers::{Buffers, Items};
+use buffers::{ItemBuffers, Items};
 use bytemuck::Pod;
 use pgas_runtime::support::{self, Call, Lanes, ProgramCode};
 use pgas_runtime::{Team, call};
@@ -75,7 +75,7 @@ pub(super) fn run<T: Pod, R, const N: usize>(
 ) -> R {
     const { assert!(matches!(size_of::<T>(), 1..=4096), "an aggregator's items have 1 to 4096 bytes") };
     support::collective(team, call, |comm| {
-        let buffers = Buffers::new(Grid::new(route, comm.rank(), comm.size()));
+        let buffers = ItemBuffers::new(Grid::new(route, comm.rank(), comm.size()));
         let mut aggregator = Aggregator(Items { buffers, comm, handler: &mut handler });
         let result = body(&mut aggregator);
         aggregator.0.finish(0);
@@ -169,7 +169,7 @@ impl<T: Pod> Aggregator<'_, T> {
 }
 
 /// Takes the body's items without waiting.
-pub(super) struct Outbox<'a, T>(&'a mut Buffers<T>);
+pub(super) struct Outbox<'a, T>(&'a mut ItemBuffers<T>);
 
 impl<T: Pod> Outbox<'_, T> {
     /// How many items a batch holds.
@@ -210,7 +210,7 @@ pub struct Batch<'a, T> {
     source: usize,
     is_reply: bool,
     items: &'a [T],
-    buffers: &'a mut Buffers<T>,
+    buffers: &'a mut ItemBuffers<T>,
     /// Where the handler's own items go.
     stage: usize,
 }

@@ -1,8 +1,9 @@
-//! Reading and updating the same scattered elements again and again.
+//! Reading and updating the same scattered elements repeatedly.
 //!
-//! Each member tells the owners once which offsets it wants. That is the forward direction of an [`Exchange`], in which
-//! `combine` sends, and `gather` runs it in reverse. A member's own elements stay out of it, unless they are so
-//! many and so scattered that the order in which they would travel saves more than the second copy costs.
+//! Each member tells the owners once which offsets it wants. That sets up an [`Exchange`], which `combine` runs
+//! forward, toward the owners, and `gather` runs in reverse. A member copies its own elements directly. If they are
+//! many and scattered, it sends those through the exchange too, because the exchange's cache-friendly order saves more
+//! than the second copy costs.
 
 mod moves;
 mod routes;
@@ -16,7 +17,7 @@ use bytemuck::Pod;
 use moves::Moves;
 use pgas_runtime::support::{self, Shape};
 use pgas_runtime::{Layout, Team, call};
-use routes::{Route, by_owner, gains_from_blocks, in_part};
+use routes::{OwnerRoute, by_owner, gains_from_blocks, in_part};
 use std::fmt;
 
 /// A list of global indices, prepared for reading or updating those elements many times: PETSc's `VecScatter`.
@@ -48,7 +49,7 @@ use std::fmt;
 pub struct Plan {
     exchange: Exchange,
     /// For each of its targets.
-    routes: Vec<Route>,
+    routes: Vec<OwnerRoute>,
     /// For each of its sources: where the elements that it wants are in this member's part.
     wanted: Vec<Moves>,
     own: Own,
@@ -61,7 +62,7 @@ struct Own {
     /// Between the caller's list and the part, for `gather`.
     direct: Moves,
     /// For `combine`, which merges them first as it does any other owner's, so that the rounding is the same.
-    route: Route,
+    route: OwnerRoute,
     distinct: usize,
     wanted: Moves,
     /// How many sources have a lower rank.
@@ -81,7 +82,8 @@ impl Plan {
         let (part, cache) = (layout.part_len(me), support::cache_share(team));
         let is_direct = owners.get(&me).is_some_and(|mine| !gains_from_blocks(mine, part, cache));
         let mine = is_direct.then(|| owners.remove(&me)).flatten().unwrap_or_default();
-        let (routes, offsets): (Vec<_>, Vec<_>) = owners.values().map(|entries| Route::new(entries)).unzip();
+        let (routes, offsets): (Vec<_>, Vec<_>) =
+            owners.values().map(|entries| OwnerRoute::new(entries)).unzip();
 
         let call = call!("sparse::Plan::new(a layout of {len} elements, ..)", len).and(shape.common());
         let requests = || owners.keys().copied().zip(offsets.iter().map(Vec::as_slice));
@@ -90,7 +92,7 @@ impl Plan {
         let exchange = Exchange::new(team, call, targets.collect());
 
         let ((route, distinct), turn) =
-            (Route::new(&mine), asked.sources().partition_point(|&rank| rank < me));
+            (OwnerRoute::new(&mine), asked.sources().partition_point(|&rank| rank < me));
         let own = Own {
             direct: Moves::new(&mine),
             route,

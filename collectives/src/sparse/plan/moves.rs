@@ -1,4 +1,4 @@
-//! Lists of pairs of positions, kept in the form that is quickest to walk.
+//! Lists of source and destination positions, stored in the form that is fastest to loop over.
 
 use crate::sparse::scattered::{LOOK_AHEAD, ask};
 use bytemuck::Pod;

@@ -1,8 +1,8 @@
-//! Sorting a list of indices by owner, finding the distinct ones, and choosing the order in which they travel.
+//! Sorting a list of indices by owner, removing duplicates, and choosing the order in which the elements are sent.
 //!
-//! The list is cut into blocks that fit in the cache. An owner's *distinct* offsets travel block by block, each with the
-//! block that names it first, and ascend within a block. So the owner walks its part once, writing to one stream for each
-//! block, and the caller's random reads stay within one block at a time.
+//! The list is cut into blocks that fit in the cache. An owner sends each distinct offset with the first block that
+//! names it, and in rising order within a block. So the owner reads its part once in order, and writes sequentially for
+//! each block. The caller's random reads stay within one block at a time.
 
 use super::moves::{CACHED, Moves};
 use bytemuck::Pod;
@@ -11,13 +11,13 @@ use std::collections::BTreeMap;
 
 /// How the entries of the caller's list that one member owns go with the distinct offsets among them.
 #[derive(Debug)]
-pub(super) struct Route {
+pub(super) struct OwnerRoute {
     all: Moves,
     /// If an offset repeats: the first entry for each, and the later ones.
     repeated: Option<[Moves; 2]>,
 }
 
-impl Route {
+impl OwnerRoute {
     /// Each entry is a position in the caller's list, and an offset. Also gives the distinct offsets as they travel.
     pub fn new(entries: &[[usize; 2]]) -> (Self, Vec<usize>) {
         let mut sorted: Vec<[usize; 2]> =

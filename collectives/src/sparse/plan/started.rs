@@ -1,4 +1,4 @@
-//! The second halves of a plan's split forms.
+//! The handles of a plan's gathers and combines that have been started and not yet finished.
 
 use super::Plan;
 use crate::sparse::neighbours::Round;

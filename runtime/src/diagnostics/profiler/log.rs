@@ -1,7 +1,8 @@
 //! A thread's part of the timeline, in bounded memory.
 //!
-//! A slice is added when it ends, so any may be dropped and the rest still nest. A log that can grow no further keeps its first
-//! half, and uses the second as a ring. So both the start of a run and its end are there, which a failure needs.
+//! A slice is added when it ends, so any slice may be dropped and the rest still nest. A full log keeps its first half,
+//! and uses the second as a ring buffer. So it holds the start of a run, and also the end, which is what explains a
+//! failure.
 
 use crate::profile::record::{Entry, What};
 use std::sync::Arc;

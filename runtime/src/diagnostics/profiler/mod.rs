@@ -16,7 +16,7 @@ pub use region::Region;
 
 use crate::call;
 use crate::error::{Error, Result};
-use crate::local::Salvage;
+use crate::local::FailureHook;
 use crate::observe::Event;
 use crate::os::{process, thread};
 use crate::profile::{file, merge::merge};
@@ -29,7 +29,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-/// How long a job that has failed waits for records, and then for clocks. Writing must fit in the rest of [`Salvage::TIME`].
+/// How long a job that has failed waits for records, and then for clocks. Writing must fit in the rest of [`FailureHook::TIME`].
 const FOR_RECORDS: Duration = Duration::from_secs(3);
 const FOR_CLOCKS: Duration = Duration::from_secs(1);
 
@@ -65,9 +65,9 @@ impl Profiler {
             (Arc::new(Self { recorder: recorder.clone(), exchange, is_reported: false.into() }), recorder);
         pe.attach(Arc::new(move |pe, event: &Event<'_>| observer.observe(pe, event)));
         let (profiler, weak) = (this.clone(), Arc::downgrade(&pe));
-        let salvage =
-            move |report: &str| weak.upgrade().into_iter().for_each(|pe| profiler.salvage(pe, report));
-        pe.ending.salvage.get_or_init(|| Salvage(Box::new(salvage)));
+        let hook =
+            move |report: &str| weak.upgrade().into_iter().for_each(|pe| profiler.report_failure(pe, report));
+        pe.ending.hook.get_or_init(|| FailureHook(Box::new(hook)));
         Some(this)
     }
 
@@ -90,7 +90,7 @@ impl Profiler {
     }
 
     /// Reports what it can of a job that `report` is about to end.
-    fn salvage(&self, pe: Arc<Runtime>, report: &str) {
+    fn report_failure(&self, pe: Arc<Runtime>, report: &str) {
         if self.is_reported.swap(true, Relaxed) {
             return;
         }

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 thread_local! {
     /// A process is one PE, wherever a profile is taken.
-    static THREAD: OnceCell<Lease> = const { OnceCell::new() };
+    static THREAD: OnceCell<ThreadLease> = const { OnceCell::new() };
 }
 
 pub(super) struct Recorder {
@@ -38,9 +38,9 @@ struct Thread {
     is_free: AtomicBool,
 }
 
-struct Lease(Arc<Thread>);
+struct ThreadLease(Arc<Thread>);
 
-impl Drop for Lease {
+impl Drop for ThreadLease {
     fn drop(&mut self) {
         self.0.spans.lock().close_all();
         self.0.is_free.store(true, Relaxed);
@@ -95,7 +95,7 @@ impl Recorder {
     }
 
     #[cold]
-    fn lease(&self) -> Lease {
+    fn lease(&self) -> ThreadLease {
         let (current, mut threads) = (std::thread::current(), self.threads.lock());
         let name = current.name().unwrap_or(if threads.is_empty() { "main" } else { "thread" });
         let is_free = |thread: &&Arc<Thread>| thread.is_free.load(Relaxed);
@@ -108,7 +108,7 @@ impl Recorder {
             threads[threads.len() - 1].clone()
         });
         thread.is_free.store(false, Relaxed);
-        Lease(thread)
+        ThreadLease(thread)
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! What a program says to the profiler.
+//! The program's own calls to the profiler, such as named regions.
 
 use crate::observe::Event;
 use crate::site::Site;

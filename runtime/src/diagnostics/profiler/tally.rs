@@ -1,10 +1,11 @@
-//! Counting a thread's transfers with no lock and no clock.
+//! Counting a thread's transfers without a lock or a reading of the clock.
 //!
-//! A small cache holds a count for each recent combination of site, peer and length. Only its own thread writes to it, and
-//! that takes the span stack's lock only to replace a slot. So whoever holds that lock can read the cache.
+//! A small cache holds a count for each recent combination of call site, peer and length. Only its own thread writes to
+//! it, and takes the span stack's lock only to replace a slot. So whoever holds that lock can read the cache.
 //!
-//! A write of one word may be a signal, whose time is needed to say who has waited for whom. A slot reads the clock for the
-//! first such write after each span, and then ever more rarely for as long as they come quickly.
+//! A write of one word may be a flag, and then its time is needed to tell who has waited for whom. A slot reads the
+//! clock for the first such write after each span. While writes keep coming quickly, it samples fewer and fewer of
+//! them.
 
 use super::spans::SpanStack;
 use crate::hash::fold;

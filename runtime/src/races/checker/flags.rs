@@ -1,8 +1,9 @@
 //! What a read of a word acquires.
 //!
-//! An update is logged before it is made and a read after, so a read can have seen only the updates before it in the log. It
-//! acquires them all, unless one thread has made them. Then their order is known, and it acquires only as many as it takes to
-//! give the program the same answer. So a waiter that happens to come late is judged as one that came at once.
+//! An update is logged before it is made and a read after, so a read can have seen only the updates that precede it in
+//! the log. In general it acquires them all. If one thread has made them all, their order is known, and the read
+//! acquires only the fewest that would have given the program the same answer. So the verdict does not depend on how
+//! late the reader happened to come.
 
 use super::clock::{Clock, Time};
 use super::threads::ThreadId;

@@ -1,8 +1,8 @@
 //! The accesses that a later one might race with.
 //!
-//! Accesses of one site, thread and stream make a *series*, which keeps for each byte only the time of the latest. Whatever
-//! races with an earlier one races with that too, so no pair of lines is lost. Most series are passed over at once, because
-//! their latest access is ordered before the new one.
+//! The accesses of one call site, thread and stream make a *series*, which keeps for each byte only the time of the
+//! latest. Whatever races with an earlier access races with that one too, so no pair of source lines is missed. A new
+//! access skips most series after one comparison, because their latest access is ordered before it.
 
 use super::clock::{Clock, Component, Time};
 use super::meetings::Meeting;
@@ -75,7 +75,7 @@ impl Series {
     }
 }
 
-pub(super) struct History {
+pub(super) struct AccessHistory {
     /// For each PE, those on its segment and then those on its private memory.
     spaces: Vec<Vec<Series>>,
     /// About how many records there are, and how many series.
@@ -83,7 +83,7 @@ pub(super) struct History {
     pub series: usize,
 }
 
-impl History {
+impl AccessHistory {
     pub fn new(pes: usize) -> Self {
         Self { spaces: (0..2 * pes).map(|_| Vec::new()).collect(), records: 0, series: 0 }
     }

@@ -1,8 +1,8 @@
-//! Collectives that begin when other members enter.
+//! Checking the buffers of collectives whose sync mode depends on when other members enter.
 //!
-//! A member logs the use of its own buffers as it enters, when the others may not have. Under `IN_ALLSYNC` that use comes
-//! after whatever any member did before entering. Under `IN_NOSYNC` an earlier access must come before the entry of every
-//! member, so it is kept here and compared with each.
+//! A member logs the use of its own buffers as it enters, which may be before the others have. Under `IN_ALLSYNC` that
+//! use comes after whatever any member did before entering. Under `IN_NOSYNC` an earlier access must come before the
+//! entry of every member, so it is kept here and compared with each entry.
 
 use super::clock::{Clock, Time};
 use super::history::Record;

@@ -16,7 +16,7 @@ use crate::hash::Table;
 use crate::settings::Language;
 use clock::Clock;
 use flags::Flags;
-use history::{Accessor, History};
+use history::{AccessHistory, Accessor};
 use meetings::{Meeting, Meetings};
 use report::{Race, Reports};
 use std::collections::HashSet;
@@ -38,7 +38,7 @@ struct Cursor {
 
 pub(super) struct Checker {
     threads: Threads,
-    history: History,
+    history: AccessHistory,
     flags: Flags,
     /// What has been released under each key.
     released: Table<u64, Clock>,
@@ -56,7 +56,7 @@ impl Checker {
     pub fn new(language: Language, pes: usize, limit: usize) -> Self {
         Self {
             threads: Threads::new(language, pes),
-            history: History::new(pes),
+            history: AccessHistory::new(pes),
             flags: Flags::default(),
             released: Table::default(),
             meetings: Meetings::default(),
@@ -183,7 +183,7 @@ impl Checker {
 
     /// Drops what no access can race with any more. `combine` gives what a PE knows, from what its threads do.
     fn sweep(&mut self, combine: impl Fn(Clock, Clock) -> Clock) {
-        let floor = |pe: &threads::Pe| {
+        let floor = |pe: &threads::PeState| {
             let active = pe.threads.iter().filter(|thread| !thread.is_idle);
             active.map(|thread| thread.whole_clock()).reduce(&combine).unwrap_or_default()
         };

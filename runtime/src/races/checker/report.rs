@@ -20,7 +20,7 @@ pub(super) struct Race {
     pub is_early: bool,
 }
 
-struct Site {
+struct ReportedSite {
     call: String,
     at: String,
     is_resolved: bool,
@@ -29,7 +29,7 @@ struct Site {
 #[derive(Default)]
 pub(in crate::races) struct Reports {
     /// The job's sites, the index of each, and for each PE the indices of those that it has defined.
-    sites: Vec<Site>,
+    sites: Vec<ReportedSite>,
     indices: HashMap<(String, String), usize>,
     defined: Vec<Vec<usize>>,
     blocks: Vec<Ranges<Arc<Block>>>,
@@ -55,7 +55,7 @@ impl Reports {
     pub(super) fn define_site(&mut self, pe: usize, call: String, at: String) {
         let index = *self.indices.entry((call.clone(), at.clone())).or_insert(self.sites.len());
         if index == self.sites.len() {
-            self.sites.push(Site { call, at, is_resolved: false });
+            self.sites.push(ReportedSite { call, at, is_resolved: false });
         }
         self.defined[pe].push(index);
     }
@@ -75,7 +75,7 @@ impl Reports {
     }
 
     fn line(&mut self, site: usize) -> String {
-        let Site { at, is_resolved, .. } = &mut self.sites[site];
+        let ReportedSite { at, is_resolved, .. } = &mut self.sites[site];
         if !std::mem::replace(is_resolved, true) {
             lines::resolve(std::slice::from_mut(at));
         }

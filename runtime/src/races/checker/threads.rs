@@ -71,14 +71,14 @@ pub(super) struct Stream {
 }
 
 #[derive(Default)]
-pub(super) struct Pe {
+pub(super) struct PeState {
     pub threads: Vec<Thread>,
     pub streams: Vec<Stream>,
 }
 
 pub(super) struct Threads {
     pub language: Language,
-    pub pes: Vec<Pe>,
+    pub pes: Vec<PeState>,
     now: Time,
     components: Components,
     tokens: Table<(ThreadId, u64), Component>,
@@ -101,8 +101,13 @@ impl std::ops::IndexMut<ThreadId> for Threads {
 impl Threads {
     pub fn new(language: Language, pes: usize) -> Self {
         let (components, tokens) = Default::default();
-        let mut this =
-            Self { language, pes: (0..pes).map(|_| Pe::default()).collect(), now: 0, components, tokens };
+        let mut this = Self {
+            language,
+            pes: (0..pes).map(|_| PeState::default()).collect(),
+            now: 0,
+            components,
+            tokens,
+        };
         (0..pes as u32).for_each(|pe| this.wake(ThreadId { pe, number: 0 }));
         this
     }
@@ -159,7 +164,7 @@ impl Threads {
 
     /// Raises the `component` of each of the PE's streams that has one to what the thread knows of the stream.
     fn cover(&mut self, id: ThreadId, component: impl Fn(&Stream) -> Option<Component>) {
-        let Pe { threads, streams } = &mut self.pes[id.pe as usize];
+        let PeState { threads, streams } = &mut self.pes[id.pe as usize];
         for stream in streams {
             let Some(component) = component(stream) else { continue };
             let issuer = threads[stream.thread as usize].component;
@@ -254,7 +259,7 @@ impl Threads {
 
     /// Drops the streams that are not `in_use`, and keeps their components for others.
     pub fn retain_streams(&mut self, in_use: impl Fn(&Stream) -> bool) {
-        for Pe { threads, streams } in &mut self.pes {
+        for PeState { threads, streams } in &mut self.pes {
             let unused = streams.extract_if(.., |stream| !in_use(stream));
             unused.flat_map(|its| [its.complete, its.fenced]).for_each(|its| self.components.give_back(its));
             threads.iter_mut().for_each(|thread| thread.has_ticked = true);

@@ -29,7 +29,7 @@ const WORTH_A_THREAD: usize = 256 << 10;
 /// cache when its receiver reads it.
 const WORTH_STREAMING: usize = 16 << 20;
 /// How much a PE copies for another before it looks at its own wait again.
-const STINT: usize = 1 << 20;
+const MAX_HELP: usize = 1 << 20;
 /// After this many seconds, a copy counts half as much in a PE's load.
 const HALF_LIFE: f64 = 0.1;
 
@@ -162,7 +162,8 @@ impl Rma {
                     [job.to, job.from].map(|position| self.segments.at_position(position, job.len));
                 copy_block(to, from.source(), bytes);
             };
-            let help = |number: &usize| self.offer(*number).help((me + count - number) % count, STINT, copy);
+            let help =
+                |number: &usize| self.offer(*number).help((me + count - number) % count, MAX_HELP, copy);
             let helped = (0..OFFERS.min(count)).filter(|number| taken >> number & 1 == 1).find(help);
             // The sender waits for its helpers.
             helped

@@ -1,9 +1,10 @@
 //! How several cores share one copy.
 //!
-//! The sender opens an offer and starts copying. Helpers join if they happen to look, so nothing depends on them. The
-//! bytes are divided into *lanes*, and workers claim chunks from both ends of a lane. A taker always starts at the same end of the same
-//! lane, so a copy that is repeated finds its blocks in that core's cache. Chunks shrink as a lane does, so takers finish
-//! together with few claims. Whoever finds nothing left closes the offer, and the sender waits for the helpers inside.
+//! The sender opens an *offer* and starts copying. Helpers join if they see it in time, and the sender does not depend
+//! on them. The bytes are divided into ranges, called *lanes*, and the workers, or *takers*, claim chunks from both
+//! ends of a lane. A taker always starts at the same end of the same lane, so a copy that is repeated finds its blocks
+//! in that core's cache. Chunks shrink with what is left of the lane, so takers finish together after few claims.
+//! Whoever finds nothing left closes the offer, and the sender waits for the helpers that are still copying.
 
 use crate::sync::{AtomicU64, Ordering};
 use std::ops::Range;

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 /// How long a worker looks for another copy before it sleeps. Waking it costs about as much.
 const LINGER: Duration = Duration::from_micros(50);
 
-struct Desk {
+struct PoolState {
     offer: CachePadded<[AtomicU64; WORDS]>,
     /// The CPU of each taker.
     cpus: [AtomicUsize; MAX_TAKERS],
@@ -24,7 +24,7 @@ struct Desk {
 }
 
 pub(super) struct Pool {
-    desk: Arc<Desk>,
+    state: Arc<PoolState>,
     /// Locked for the length of a copy.
     workers: Mutex<Vec<Thread>>,
 }
@@ -33,7 +33,7 @@ impl Pool {
     pub fn new() -> Self {
         let offer = [const { AtomicU64::new(0) }; WORDS].into();
         Self {
-            desk: Arc::new(Desk { offer, cpus: Default::default(), closed: false.into() }),
+            state: Arc::new(PoolState { offer, cpus: Default::default(), closed: false.into() }),
             workers: Mutex::default(),
         }
     }
@@ -43,8 +43,8 @@ impl Pool {
     pub fn copy(&self, sink: Sink<'_>, source: Source<'_>, threads: usize, cpus: &[usize]) -> bool {
         let Ok(mut workers) = self.workers.try_lock() else { return false };
         while workers.len() + 1 < threads {
-            let (desk, taker) = (self.desk.clone(), workers.len() + 1);
-            let Ok(worker) = crate::os::thread::spawn("pgas-copy", move || desk.serve(taker)) else {
+            let (state, taker) = (self.state.clone(), workers.len() + 1);
+            let Ok(worker) = crate::os::thread::spawn("pgas-copy", move || state.serve(taker)) else {
                 return false;
             };
             workers.push(worker.thread().clone());
@@ -52,10 +52,10 @@ impl Pool {
         let after_ours =
             sched_getcpu().ok().and_then(|ours| cpus.iter().position(|&cpu| cpu == ours)).unwrap_or(0);
         (1..threads)
-            .for_each(|taker| self.desk.cpus[taker].store(cpus[(after_ours + taker) % cpus.len()], Relaxed));
+            .for_each(|taker| self.state.cpus[taker].store(cpus[(after_ours + taker) % cpus.len()], Relaxed));
         let (to, from) = (sink.as_ptr().expose_provenance(), source.as_ptr().expose_provenance());
         let job = SharedCopy { to, from, len: sink.len(), takers: threads };
-        let offer = Offer(&*self.desk.offer);
+        let offer = Offer(&*self.state.offer);
         lead(offer, job, sink, source, || workers[..threads - 1].iter().for_each(Thread::unpark), || ());
         true
     }
@@ -64,12 +64,12 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // `unpark` publishes it.
-        self.desk.closed.store(true, Relaxed);
+        self.state.closed.store(true, Relaxed);
         self.workers.get_mut().into_iter().flatten().for_each(|worker| worker.unpark());
     }
 }
 
-impl Desk {
+impl PoolState {
     fn serve(&self, taker: usize) {
         let mut pinned = None;
         while !self.closed.load(Relaxed) {

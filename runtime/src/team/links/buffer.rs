@@ -82,7 +82,7 @@ pub(super) fn allocate(block: &mut Block, site: Site, len: usize) -> usize {
         let (requested, available, limit) = (shortage.requested, shortage.room.bytes, shortage.room.limit);
         lack_memory(pe, site, Error::OutOfMemory { pe: pe.rank, requested, available, limit })
     });
-    block.extent.annexes.push(range.clone());
+    block.extent.extra_ranges.push(range.clone());
     range.start
 }
 

@@ -1,16 +1,17 @@
 //! Persistent links between neighbours, over which they exchange data in numbered *rounds*.
 //!
-//! A receiver allocates buffers in its own segment and *grants* each to one sender, for good. A buffer's header holds
-//! the number of the round whose data is in it, or 0 while it is the sender's to fill. On a node the sender packs
-//! straight into it. From another node it packs into a *staging* buffer and writes that across, and the receiver
+//! A receiver allocates buffers in its own segment and *grants* each to one sender permanently. A buffer's header holds
+//! the number of the round whose data is in it, or 0 while the sender may fill it. On a node the sender packs straight
+//! into it. From another node it packs into a local *staging* buffer and writes that across, and the receiver
 //! *releases* the buffer by clearing the staging buffer's header.
 //!
-//! When it starts a round, a receiver sees to it that it has a long enough buffer for each round that it has not
+//! When it starts a round, a receiver makes sure that it has a long enough buffer for each round that it has not
 //! finished. So a sender waits at most until its receiver starts the same round, in whatever order rounds are finished,
 //! and it cannot run further ahead than there are buffers.
 //!
-//! The slices that are handed out rest on the headers alone, and not on members agreeing: a buffer has one sender, and
-//! the header gives it to one side at a time. All buffers are freed with one block, once every member has dropped that.
+//! The slices that are handed out are safe even if members disagree about the rounds: a buffer has one sender, and its
+//! header gives it to one side at a time. All buffers are freed together with one block of the team's, once every
+//! member has dropped that block.
 
 mod buffer;
 mod network;
@@ -43,9 +44,9 @@ use std::sync::atomic::Ordering::Release;
 const FIRST_ROUND: u64 = 1 << 63;
 
 /// One member's links. Every call on them that takes the team is collective.
-pub struct Links(Arc<Shared>);
+pub struct Links(Arc<LinkSet>);
 
-struct Shared {
+struct LinkSet {
     members: Arc<Members>,
     history: Arc<History>,
     /// No other links of the job have it.
@@ -108,7 +109,7 @@ impl Links {
             let slots = ranks.iter().map(|_| Default::default()).collect();
             let state = Mutex::new(State { block, rounds: FIRST_ROUND, granted, slots });
             let (members, history) = (comm.members.clone(), comm.history.clone());
-            Self(Arc::new(Shared { members, history, id, links, state }))
+            Self(Arc::new(LinkSet { members, history, id, links, state }))
         })
     }
 
@@ -148,7 +149,7 @@ fn connect(comm: &Communicator, ranks: &[usize], words: usize) -> Box<[Link]> {
     mine().map(link).collect()
 }
 
-impl Shared {
+impl LinkSet {
     #[inline(always)]
     fn pe(&self) -> &Runtime {
         &self.members.pe
@@ -211,7 +212,7 @@ struct Blocked<S> {
     call: u64,
 }
 
-impl<S: Deref<Target = Shared> + Send + Sync> Collective for Blocked<S> {
+impl<S: Deref<Target = LinkSet> + Send + Sync> Collective for Blocked<S> {
     fn steps(&self) -> u64 {
         0
     }

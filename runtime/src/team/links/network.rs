@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::buffer::{Buffer, RELEASED, RELEASED_ROUND, ROUND, SHORT, STAGING, TAG, data_offset};
-use super::{Blocked, Link, Shared, Stamp};
+use super::{Blocked, Link, LinkSet, Stamp};
 use crate::future::until;
 use crate::memory::Place;
 use crate::memory::racy::Source;
@@ -21,7 +21,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 /// Up to this length, the copies that a record takes cost less than setting up a write.
 const CHEAP_RECORD: usize = 4096;
 
-impl Shared {
+impl LinkSet {
     /// Moves the `count` items in `staging` to the buffer at `offset`. It does not wait for them to arrive.
     pub(super) fn write(
         self: &Arc<Self>,

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::buffer::{Buffer, CAPACITY, PREVIOUS, ROUND, SHORT, STAGING, TAG, capacity_for};
-use super::{Link, Share, Shared, Stamp, State};
+use super::{Link, LinkSet, Share, Stamp, State};
 use crate::observe::order::{Flow, Order};
 use crate::observe::span::Span;
 use crate::site::Site;
@@ -33,7 +33,7 @@ pub(super) struct Granted {
     expected: usize,
 }
 
-impl Shared {
+impl LinkSet {
     /// Sees to it that the neighbour will find a buffer for a new round.
     #[inline]
     pub(super) fn expect(&self, state: &mut State, stamp: Stamp, item: Layout, share: Share) {
@@ -118,14 +118,14 @@ impl Shared {
 
 /// The data that a round has yet to take. If this is dropped, a later round discards the data.
 pub struct Arrivals<'a> {
-    shared: &'a Shared,
+    shared: &'a LinkSet,
     stamp: Stamp,
     item: Layout,
     shares: &'a [Share],
 }
 
 impl<'a> Arrivals<'a> {
-    pub(super) fn new(shared: &'a Shared, stamp: Stamp, item: Layout, shares: &'a [Share]) -> Self {
+    pub(super) fn new(shared: &'a LinkSet, stamp: Stamp, item: Layout, shares: &'a [Share]) -> Self {
         Self { shared, stamp, item, shares }
     }
 

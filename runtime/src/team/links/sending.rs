@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::buffer::{Buffer, PREVIOUS, ROUND, TAG, capacity_for};
-use super::{Link, Share, Shared, Stamp, State};
+use super::{Link, LinkSet, Share, Stamp, State};
 use crate::memory::Place;
 use crate::memory::racy::Sink;
 use crate::site::Site;
@@ -30,7 +30,7 @@ struct Slot {
     near: Buffer,
 }
 
-impl Shared {
+impl LinkSet {
     #[inline]
     pub(super) fn send(
         self: &Arc<Self>,

@@ -7,7 +7,7 @@
 use super::atomics::{datatype, operator};
 use super::domain::Domain;
 use super::info::Info;
-use super::provider::{Atomics, Delivery};
+use super::provider::{AtomicSupport, Delivery};
 use super::slots::{SLOTS, Slots};
 use crate::error::Result;
 use crate::memory::atomic::{Atomic, Op};
@@ -28,7 +28,7 @@ pub(super) struct Calls {
 }
 
 /// An entry of the error queue.
-pub(super) struct Failure {
+pub(super) struct QueueError {
     pub slot: Option<usize>,
     pub flags: u64,
     pub cause: String,
@@ -37,7 +37,7 @@ pub(super) struct Failure {
 impl Calls {
     pub fn open(offer: &Info) -> Result<Self> {
         let is_acknowledged = offer.row.delivery == Delivery::Acknowledged;
-        let needs_delivery = offer.row.atomics == Atomics::AdapterWithDelivery;
+        let needs_delivery = offer.row.atomics == AtomicSupport::AdapterWithDelivery;
         let mut this = Self {
             domain: Domain::open(offer, if offer.row.short_queues { 2 * SLOTS } else { 0 })?,
             slots: Slots::new(offer.traits().max_message())?,
@@ -205,7 +205,7 @@ impl Calls {
         })
     }
 
-    /// Makes progress, and gives how many `entries` it has filled. `None` if the next is a [`Failure`].
+    /// Makes progress, and gives how many `entries` it has filled. `None` if the next is a [`QueueError`].
     pub fn completions(&self, entries: &mut [fi_cq_msg_entry]) -> Result<Option<usize>> {
         let queue = self.domain.queue.0;
         // SAFETY: the queue is open, and has this format.
@@ -216,7 +216,7 @@ impl Calls {
         }
     }
 
-    pub fn failure(&self) -> Option<Failure> {
+    pub fn failure(&self) -> Option<QueueError> {
         let (queue, mut buffer) = (self.domain.queue.0, [0; 256]);
         // SAFETY: zero is valid for every field. The second entry is room for the fields that later versions add. The
         // provider's data is valid until the next read, and its text ends within the buffer or is static.
@@ -230,7 +230,7 @@ impl Calls {
                     text(strerror(queue, prov_errno, err_data, buffer.as_mut_ptr(), buffer.len() - 1));
                 cause += &format!(" (the provider's error {prov_errno}: {detail})");
             }
-            Some(Failure { slot: self.slots.with_context(op_context), flags, cause })
+            Some(QueueError { slot: self.slots.with_context(op_context), flags, cause })
         }
     }
 }

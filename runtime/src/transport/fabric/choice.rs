@@ -2,7 +2,7 @@
 
 use super::info::Info;
 use super::library::Functions;
-use super::provider::{Atomics, Kind, Provider};
+use super::provider::{AtomicSupport, Provider, ProviderKind};
 use crate::error::{Error, Result};
 use crate::os::{checkers, numa};
 use crate::settings::Settings;
@@ -37,7 +37,7 @@ impl<'a> Candidate<'a> {
         !self.provider.ends_with("ofi_rxd")
     }
 
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> ProviderKind {
         Provider::named(self.provider).kind
     }
 }
@@ -58,25 +58,28 @@ fn best(
             None if candidate.provider == "net" && checkers::looks_for_leaks() => false,
             None if candidate.provider.starts_with("net") => !tunes_tcp,
             None => {
-                matches!(candidate.kind(), Kind::Hardware | Kind::Tcp)
+                matches!(candidate.kind(), ProviderKind::Hardware | ProviderKind::Tcp)
                     && !candidate.provider.contains("mrail")
             }
         };
         let row = Provider::named(candidate.provider);
-        let provider = provider && !(row.atomics == Atomics::None && row.does_atomics(settings.forced));
+        let provider = provider && !(row.atomics == AtomicSupport::None && row.does_atomics(settings.forced));
         let interface = match (&settings.iface, candidate.ip) {
             (Some(name), _) => candidate.interface == name,
             (None, Some(ip)) => ip.is_loopback() == one_host,
             (None, None) => !one_host || named.is_some(),
         };
-        candidate.is_usable() && provider && interface && (one_host || candidate.kind() != Kind::SharedMemory)
+        candidate.is_usable()
+            && provider
+            && interface
+            && (one_host || candidate.kind() != ProviderKind::SharedMemory)
     };
     let rank = |index: &usize| {
         (Provider::rank(candidates[*index].provider), candidates[*index].ip.is_some_and(|ip| ip.is_ipv6()))
     };
     let mut fitting: Vec<usize> = (0..candidates.len()).filter(|&index| fits(&candidates[index])).collect();
     let first = fitting.iter().copied().min_by_key(rank)?;
-    let is_hardware = candidates[first].kind() == Kind::Hardware;
+    let is_hardware = candidates[first].kind() == ProviderKind::Hardware;
     // Adapters of other networks might not reach the peers, and a slower one is there for something else.
     let is_alike = |candidate: &Candidate<'_>| {
         is_hardware
@@ -128,7 +131,8 @@ fn rdma_devices() -> Vec<String> {
 
 /// The warning for a job that runs on TCP although nobody asked for that, on a host with these RDMA `devices`.
 fn fallback(devices: &[String], candidates: &[Candidate<'_>]) -> Option<String> {
-    let passed_over = candidates.iter().find(|other| other.is_usable() && other.kind() == Kind::Hardware);
+    let passed_over =
+        candidates.iter().find(|other| other.is_usable() && other.kind() == ProviderKind::Hardware);
     let reason = match (std::env::var("FI_PROVIDER"), passed_over) {
         (Ok(list), _) => format!("FI_PROVIDER={list} hides other providers"),
         (_, Some(other)) => format!("its provider, {}, is used only if PGAS_PROVIDER names it", other.provider),
@@ -158,7 +162,7 @@ pub(super) fn choose(settings: &Settings, locality: &Locality) -> Result<Chosen>
     let candidates = Candidate::all(&offers);
     if let Some((index, reason)) = best(&candidates, settings, locality) {
         let is_free = !one_host && settings.provider.is_none() && settings.iface.is_none();
-        let fallback = (is_free && candidates[index].kind() == Kind::Tcp)
+        let fallback = (is_free && candidates[index].kind() == ProviderKind::Tcp)
             .then(|| fallback(&rdma_devices(), &candidates))
             .flatten();
         return Ok(Chosen { offer: offers.swap_remove(index).refine(settings.forced)?, reason, fallback });

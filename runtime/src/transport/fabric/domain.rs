@@ -6,7 +6,7 @@
 
 use super::info::{Info, socket_address};
 use super::library::Functions;
-use super::provider::{Kind, Wait};
+use super::provider::{ProviderKind, WaitObject};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::memory::racy::Source;
@@ -87,7 +87,7 @@ pub(super) struct Domain {
     pub registrations: Vec<Option<Registration>>,
     pub exposed: Vec<(Registration, Remote)>,
     pub queue: Object<fid_cq>,
-    /// See [`Wait::EmptyQueue`].
+    /// See [`WaitObject::EmptyQueue`].
     empty_queue: Option<Object<fid_cq>>,
     addresses: Object<fid_av>,
     domain: Object<fid_domain>,
@@ -139,10 +139,10 @@ impl Domain {
                 let found = (queue.ops().control)(queue.fid(), FI_GETWAIT, (&raw mut fd).cast()) == 0;
                 found.then(|| process::adopt(fd).ok().map(Arc::new)).flatten()
             };
-            let waiting = (offer.row.wait != Wait::Poll).then(|| open_queue(FI_WAIT_FD).ok()).flatten();
+            let waiting = (offer.row.wait != WaitObject::Poll).then(|| open_queue(FI_WAIT_FD).ok()).flatten();
             let descriptor = waiting.as_ref().and_then(descriptor_of);
             let (queue, empty_queue) = match waiting {
-                Some(queue) if offer.row.wait == Wait::Queue => (queue, None),
+                Some(queue) if offer.row.wait == WaitObject::Queue => (queue, None),
                 empty_queue => (open_queue(FI_WAIT_NONE)?, empty_queue),
             };
             let endpoint = Object::open(call, "fi_endpoint", (*ops).endpoint, domain.0, offer.info)?;
@@ -159,7 +159,7 @@ impl Domain {
                 name: vec![0; MAX_NAME],
                 descriptor,
                 registers_local: offer.needs(FI_MR_LOCAL),
-                pins: offer.row.kind == Kind::Hardware,
+                pins: offer.row.kind == ProviderKind::Hardware,
                 binds_memory: offer.needs(FI_MR_ENDPOINT),
                 virtual_addresses: offer.needs(FI_MR_VIRT_ADDR),
                 key_bytes: offer.key_bytes(),

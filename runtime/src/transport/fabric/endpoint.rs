@@ -2,12 +2,12 @@
 //!
 //! Short transfers and the operands of atomics go through a slot's buffer. A long transfer uses the caller's buffer. If
 //! that cannot be registered, because it is read-only or too much is pinned, it is *staged*: copied through the slots a
-//! piece at a time. Where a write's completion does not show that it is visible, one read confirms all the writes to its
-//! peer since the last poll. So an operation may have several *parts*, and is done when the last is.
+//! piece at a time. Where a write's completion does not show that it is visible, one read confirms all the writes to
+//! its peer since the last poll. So an operation may have several *parts*, and is done when all are.
 #![allow(unsafe_code)]
 
 use super::atomics::Supported;
-use super::calls::{Calls, Failure};
+use super::calls::{Calls, QueueError};
 use super::info::{Info, socket_address};
 use super::provider::Delivery;
 use super::slots::{RECEIVING, SLOTS};
@@ -17,7 +17,7 @@ use crate::hash::Table;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
 use crate::os::clock;
-use crate::transport::{Address, Endpoint, Event, MAX_MESSAGE, Operation, Remote, Sleep};
+use crate::transport::{Address, Endpoint, MAX_MESSAGE, NetEvent, Operation, Remote, Sleep};
 use pgas_libfabric_sys::*;
 use std::collections::VecDeque;
 use std::ptr::null_mut;
@@ -181,12 +181,12 @@ impl FabricEndpoint {
         Ok(())
     }
 
-    fn complete(&mut self, entry: fi_cq_msg_entry, handle: &mut dyn FnMut(Event<'_>)) {
+    fn complete(&mut self, entry: fi_cq_msg_entry, handle: &mut dyn FnMut(NetEvent<'_>)) {
         let Some(slot) = self.calls.slots.with_context(entry.op_context) else { return };
         if slot < RECEIVING {
             let message = self.calls.slots.buffer(slot, entry.len);
             // SAFETY: the provider is done with the buffer until it is posted again.
-            handle(Event::Message(unsafe { std::slice::from_raw_parts(message.as_ptr(), message.len()) }));
+            handle(NetEvent::Message(unsafe { std::slice::from_raw_parts(message.as_ptr(), message.len()) }));
             return self.unposted.push(slot);
         }
         if let Some(sink) = self.in_use[slot].copy_to {
@@ -196,21 +196,21 @@ impl FabricEndpoint {
         self.free.push(slot);
         for ticket in self.in_use[slot].tickets.drain(..) {
             match self.more_parts.remove(&ticket) {
-                None => handle(Event::Done(ticket)),
+                None => handle(NetEvent::Done(ticket)),
                 Some(more) => self.more_parts.extend((more > 1).then_some((ticket, more - 1))),
             }
         }
     }
 
-    fn fail(&mut self, Failure { slot, flags, cause }: Failure, handle: &mut dyn FnMut(Event<'_>)) {
+    fn fail(&mut self, QueueError { slot, flags, cause }: QueueError, handle: &mut dyn FnMut(NetEvent<'_>)) {
         match slot {
             // None of our messages is too long for its buffer, so this one is a stranger's.
             Some(slot) if slot < RECEIVING => self.unposted.push(slot),
-            Some(slot) => handle(Event::Failed(self.in_use[slot].tickets.first().copied(), cause)),
+            Some(slot) => handle(NetEvent::Failed(self.in_use[slot].tickets.first().copied(), cause)),
             // So is a refused access to our memory, unless it is a PE's, which is told itself.
             None if flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) != 0 => {}
             // An injected message has no slot, and neither has the failure of a connection or of the adapter.
-            None => handle(Event::Failed(None, cause)),
+            None => handle(NetEvent::Failed(None, cause)),
         }
     }
 }
@@ -284,7 +284,7 @@ impl Endpoint for FabricEndpoint {
         }
     }
 
-    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) -> Result<()> {
+    fn poll(&mut self, handle: &mut dyn FnMut(NetEvent<'_>)) -> Result<()> {
         // Buffers go back now rather than when they are emptied, so that a message is handled sooner.
         self.post_waiting()?;
         let mut entries = [fi_cq_msg_entry { op_context: null_mut(), flags: 0, len: 0 }; 16];

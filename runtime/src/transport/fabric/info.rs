@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use super::library::Functions;
-use super::provider::{Atomics, Delivery, Kind, Provider};
+use super::provider::{AtomicSupport, Delivery, Provider, ProviderKind};
 use crate::error::{Error, Result};
 use crate::os::library::text;
 use crate::settings::Forced;
-use crate::transport::{MAX_MESSAGE, Order, Traits};
+use crate::transport::{MAX_MESSAGE, Traits, WriteOrder};
 use pgas_libfabric_sys::*;
 use std::ffi::{CStr, c_int};
 use std::net::{IpAddr, SocketAddr};
@@ -62,8 +62,8 @@ impl Info {
     pub fn all(call: &'static Functions, source: Option<&CStr>) -> Result<Vec<Self>> {
         let with = |capabilities| Self::with(call, Wanted { capabilities, source, ..Wanted::default() });
         let (mut offers, plain) = (with(FI_ATOMIC)?, with(0)?);
-        offers.retain(|offer| offer.row.atomics != Atomics::None);
-        offers.extend(plain.into_iter().filter(|offer| offer.row.atomics == Atomics::None));
+        offers.retain(|offer| offer.row.atomics != AtomicSupport::None);
+        offers.extend(plain.into_iter().filter(|offer| offer.row.atomics == AtomicSupport::None));
         Ok(offers)
     }
 
@@ -72,7 +72,7 @@ impl Info {
     /// Hardware is asked again, first without `FI_MR_LOCAL`. It then registers our buffers itself, through its cache.
     /// A registration of ours inside an earlier one could get that one's key, which `ofi_rxm` refuses.
     pub fn refine(mut self, forced: Forced) -> Result<Self> {
-        if self.row.kind == Kind::Hardware {
+        if self.row.kind == ProviderKind::Hardware {
             let atomics = if self.row.does_atomics(forced) { FI_ATOMIC } else { 0 };
             // `ofi_rxm` promises no order once it is asked for atomics, which only `PGAS_NET_FORCE` does.
             let needs_order = self.row.delivery == Delivery::ReadBack && atomics == 0;
@@ -194,17 +194,18 @@ impl Info {
 
     pub fn traits(&self) -> Traits {
         let (is_hardware, does_atomics) =
-            (self.row.kind == Kind::Hardware, self.row.does_atomics(self.forced));
+            (self.row.kind == ProviderKind::Hardware, self.row.does_atomics(self.forced));
         let order = match self.row.delivery {
-            Delivery::Acknowledged => Order::Stream,
-            Delivery::ReadBack => Order::BeforeMessages,
-            Delivery::Reported if self.row.fences && self.entry().caps & FI_FENCE != 0 => Order::Fences,
-            Delivery::Reported => Order::None,
+            Delivery::Acknowledged => WriteOrder::Stream,
+            Delivery::ReadBack => WriteOrder::BeforeMessages,
+            Delivery::Reported if self.row.fences && self.entry().caps & FI_FENCE != 0 => WriteOrder::Fences,
+            Delivery::Reported => WriteOrder::None,
         };
         Traits {
             combines: !is_hardware && !does_atomics,
             combines_atomics: !does_atomics,
-            cpu_atomics: matches!(self.row.atomics, Atomics::None | Atomics::Cpu) && !self.forced.nic_atomics,
+            cpu_atomics: matches!(self.row.atomics, AtomicSupport::None | AtomicSupport::Cpu)
+                && !self.forced.nic_atomics,
             order,
             // cxi pins whatever is registered, in some versions without asking for FI_MR_ALLOCATED.
             pinned: is_hardware || self.needs(FI_MR_ALLOCATED),

@@ -1,10 +1,10 @@
 //! What differs between providers, in one table. libfabric's own attributes do not tell these things, or tell them wrongly.
 
 use crate::settings::Forced;
-use crate::transport::{Order, Traits};
+use crate::transport::{Traits, WriteOrder};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ProviderKind {
     /// An adapter moves the data, and pins the memory that it reaches.
     Hardware,
     /// The target's CPU moves the data.
@@ -16,7 +16,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Atomics {
+pub(super) enum AtomicSupport {
     /// It has none, whatever it claims.
     None,
     /// The target's CPU applies them, so our own messages do as well and can be batched.
@@ -40,7 +40,7 @@ pub(super) enum Delivery {
 
 /// Which descriptor a thread can sleep on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Wait {
+pub(super) enum WaitObject {
     /// That of the completion queue.
     Queue,
     /// That one stays readable once the queue has had an entry. A second queue never has any, so its descriptor is
@@ -52,12 +52,12 @@ pub(super) enum Wait {
 
 pub(super) struct Provider {
     pub name: &'static str,
-    pub kind: Kind,
-    pub atomics: Atomics,
+    pub kind: ProviderKind,
+    pub atomics: AtomicSupport,
     pub delivery: Delivery,
     /// Whether to ask for `FI_FENCE`, which keeps a signal behind its data.
     pub fences: bool,
-    pub wait: Wait,
+    pub wait: WaitObject,
     /// Whether its queues can be as short as our own operations need. Those of `ofi_rxm` cost memory for each entry.
     /// On hardware their size is also that of an event queue, which traffic from many peers would overflow.
     pub short_queues: bool,
@@ -66,19 +66,19 @@ pub(super) struct Provider {
 /// What is assumed of hardware of which nothing more is known.
 const OTHER: Provider = Provider {
     name: "",
-    kind: Kind::Hardware,
-    atomics: Atomics::Adapter,
+    kind: ProviderKind::Hardware,
+    atomics: AtomicSupport::Adapter,
     delivery: Delivery::Reported,
     fences: false,
-    wait: Wait::Poll,
+    wait: WaitObject::Poll,
     short_queues: false,
 };
 
 const TCP_OVER_RXM: Provider = Provider {
     name: "tcp;ofi_rxm",
-    kind: Kind::Tcp,
-    atomics: Atomics::Cpu,
-    wait: Wait::Queue,
+    kind: ProviderKind::Tcp,
+    atomics: AtomicSupport::Cpu,
+    wait: WaitObject::Queue,
     short_queues: true,
     ..OTHER
 };
@@ -86,29 +86,40 @@ const TCP_OVER_RXM: Provider = Provider {
 /// Without `ofi_rxm`, TCP takes a sixth of the memory and keeps one stream to each peer.
 const BARE_TCP: Provider = Provider {
     name: "tcp",
-    atomics: Atomics::None,
+    atomics: AtomicSupport::None,
     delivery: Delivery::Acknowledged,
-    wait: Wait::EmptyQueue,
+    wait: WaitObject::EmptyQueue,
     ..TCP_OVER_RXM
 };
 
 /// The best first. `net` is the `tcp` of libfabric 1.18 and later, under the name that it has in 1.16 and 1.17.
 const PROVIDERS: &[Provider] = &[
-    Provider { name: "cxi", atomics: Atomics::AdapterWithDelivery, fences: true, wait: Wait::Queue, ..OTHER },
-    Provider { name: "efa", atomics: Atomics::Cpu, ..OTHER },
+    Provider {
+        name: "cxi",
+        atomics: AtomicSupport::AdapterWithDelivery,
+        fences: true,
+        wait: WaitObject::Queue,
+        ..OTHER
+    },
+    Provider { name: "efa", atomics: AtomicSupport::Cpu, ..OTHER },
     Provider { name: "opx", ..OTHER },
     Provider { name: "psm2", ..OTHER },
     Provider { name: "gni", ..OTHER },
-    Provider { name: "verbs;ofi_rxm", kind: Kind::Hardware, delivery: Delivery::ReadBack, ..TCP_OVER_RXM },
+    Provider {
+        name: "verbs;ofi_rxm",
+        kind: ProviderKind::Hardware,
+        delivery: Delivery::ReadBack,
+        ..TCP_OVER_RXM
+    },
     BARE_TCP,
     Provider { name: "net", ..BARE_TCP },
-    Provider { name: "net;ofi_rxm", wait: Wait::Poll, ..TCP_OVER_RXM },
+    Provider { name: "net;ofi_rxm", wait: WaitObject::Poll, ..TCP_OVER_RXM },
     TCP_OVER_RXM,
     // It also runs on plain sockets, and signals its descriptor only while it is polled.
     Provider { name: "psm3", ..OTHER },
-    Provider { name: "sockets", kind: Kind::Sockets, ..TCP_OVER_RXM },
-    Provider { name: "shm", kind: Kind::SharedMemory, ..TCP_OVER_RXM },
-    Provider { name: "sm2", kind: Kind::SharedMemory, ..OTHER },
+    Provider { name: "sockets", kind: ProviderKind::Sockets, ..TCP_OVER_RXM },
+    Provider { name: "shm", kind: ProviderKind::SharedMemory, ..TCP_OVER_RXM },
+    Provider { name: "sm2", kind: ProviderKind::SharedMemory, ..OTHER },
 ];
 
 impl Provider {
@@ -123,7 +134,9 @@ impl Provider {
 
     /// Whether atomics are the provider's operations, and not our messages.
     pub fn does_atomics(&self, forced: Forced) -> bool {
-        !matches!(self.atomics, Atomics::None | Atomics::Cpu) || forced.direct || forced.nic_atomics
+        !matches!(self.atomics, AtomicSupport::None | AtomicSupport::Cpu)
+            || forced.direct
+            || forced.nic_atomics
     }
 
     /// Its row, as `pgas info` shows it, given how it is used.
@@ -146,9 +159,9 @@ impl Provider {
             Delivery::Acknowledged => "confirmed by the target's reply to a later message",
         };
         let signals = match traits.order {
-            Order::None => "wait for their data to arrive",
-            Order::Fences => "follow their data at once, with FI_FENCE",
-            Order::BeforeMessages | Order::Stream => "follow their data at once, in order",
+            WriteOrder::None => "wait for their data to arrive",
+            WriteOrder::Fences => "follow their data at once, with FI_FENCE",
+            WriteOrder::BeforeMessages | WriteOrder::Stream => "follow their data at once, in order",
         };
         [
             ("rank", rank),
@@ -158,7 +171,7 @@ impl Provider {
             ("signals", signals.into()),
             (
                 "an idle PE",
-                choose(self.wait == Wait::Poll, ["polls", "sleeps on a descriptor, if it gets one"]),
+                choose(self.wait == WaitObject::Poll, ["polls", "sleeps on a descriptor, if it gets one"]),
             ),
             ("queues", choose(self.short_queues, ["short", "the provider's own sizes"])),
             ("the heap", choose(traits.pinned, ["pinned, 32 MiB at a time", "not pinned"])),

@@ -1,4 +1,5 @@
-//! The TCP sockets that a provider opens as peers connect, and tells us nothing of.
+//! The TCP sockets that a provider opens as peers connect. libfabric does not expose them, so they are found by their
+//! addresses.
 
 use super::info::socket_address;
 use crate::error::{Error, Result};
