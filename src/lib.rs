@@ -49,9 +49,6 @@ pub use bytemuck::Pod;
 /// ```
 pub use num_complex::Complex;
 pub use pgas_collectives::{Collectives, Sort, Sortable, logp, sparse, upc};
-#[cfg(feature = "grid")]
-#[doc(inline)]
-pub use pgas_grid as grid;
 #[cfg(feature = "remote")]
 pub use pgas_macros::service;
 pub use pgas_macros::{Pod, forall, main, shared, shared_array, test};
@@ -64,6 +61,9 @@ pub use pgas_runtime::{
     Phases, Readable, Region, Request, Result, RwLock, Scope, Shared, Signal, Static, Stats, Strided,
     Summable, Team, Window, allow_races, nonblocking, run,
 };
+
+#[cfg(feature = "grid")]
+pub mod grid;
 
 /// What most programs need: `use pgas::prelude::*;`.
 pub mod prelude {

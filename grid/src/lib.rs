@@ -1,12 +1,5 @@
-//! Arrays with several axes, spread over a team: ghost cells, boxes and redistribution.
-//!
-//! - A [`Layout`] says which PE owns which cells, and a [`Grid`] holds them. A PE's part is an [`ndarray`] view.
-//! - [`Ghosts`] are copies of the cells round a part, which [`Grid::update_ghosts`] fetches from the neighbours.
-//! - Any PE can [get](Grid::get), [put](Grid::put) and [accumulate](Grid::accumulate) any box.
-//! - A [`Redistribution`] copies a grid into another layout, as the transposes of an FFT do.
-//! - [`files`] saves and loads grids and shared arrays as `.npy` files, and keeps checkpoints.
-//!
-//! Programs reach this crate as `pgas::grid`.
+//! The grids and files behind `pgas::grid`, which has the overview. Programs depend on `pgas`: only what that re-exports is
+//! stable.
 #![forbid(unsafe_code)]
 
 mod axis;
@@ -32,8 +25,6 @@ mod views;
 pub use ghosts::{Edge, Ghosts};
 pub use grid::Grid;
 pub use layout::{Layout, Split};
-/// The version of `ndarray` whose views a grid gives.
-#[doc(no_inline)]
 pub use ndarray;
 pub use redistribution::Redistribution;
 pub use update::{Grids, update_ghosts, update_ghosts_while};

@@ -70,8 +70,9 @@ impl<T: Pod, const N: usize> Grid<T, N> {
         self.combine_ghosts(team, T::add);
     }
 
-    /// Sets each cell to `op(cell, ghost)` for each of its ghosts: first the owner's own, and then in rank order, so floats
-    /// repeat. Ghosts that updates leave alone go nowhere. Collective, but it waits only for neighbours. Complete on return.
+    /// Sets each cell to `op(cell, ghost)` for each ghost that copies it. The owner's own ghosts come first, and then the
+    /// others in rank order, so floating-point results are reproducible. Ghosts that an update does not fill are ignored.
+    /// Collective, but it waits only for neighbours. Complete on return.
     ///
     /// Panics unless [`fill_ghosts`](Self::fill_ghosts) has been called since the last update or combination.
     #[track_caller]

@@ -1,4 +1,4 @@
-//! Calls on other PEs, distributed containers and work stealing, for irregular programs. Use it as `pgas::remote`.
+//! Calls on other PEs, distributed containers and work stealing, for irregular programs.
 //!
 //! - [`serve`] lets the members of a team call the methods of an `impl` block that has `#[pgas::service]`.
 //! - [`DistMap`] and [`DistBag`] spread entries and items over a team.

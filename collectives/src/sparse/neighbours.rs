@@ -146,7 +146,7 @@ impl<T: Pod> Round<'_, T> {
         self.arrivals.finish(&mut |position, bytes| unpack(position, bytemuck::cast_slice(bytes)));
     }
 
-    /// Whether [`finish`](Self::finish) would not wait.
+    /// Whether [`finish`](Self::finish) would return at once.
     #[track_caller]
     pub fn is_complete(&self) -> bool {
         self.arrivals.is_complete()

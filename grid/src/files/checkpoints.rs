@@ -73,7 +73,7 @@ impl Checkpoints {
         }
     }
 
-    /// Keeps the last `count` in place of 3. The disk needs room for one more. Panics if it is 0.
+    /// Sets how many checkpoints are kept, by default 3. The disk needs room for one more. Panics if it is 0.
     #[track_caller]
     pub fn keep(self, count: usize) -> Self {
         assert!(count > 0, "at least one checkpoint must be kept");
@@ -87,8 +87,8 @@ impl Checkpoints {
         Self { request_size: bytes, ..self }
     }
 
-    /// The share of the time that [`is_due`](Self::is_due) lets saving take, in place of 0.05. Panics unless it is above 0
-    /// and at most 1.
+    /// Sets the share of the time that [`is_due`](Self::is_due) lets saving take, by default 0.05. Panics unless it is
+    /// above 0 and at most 1.
     #[track_caller]
     pub fn overhead(mut self, share: f64) -> Self {
         assert!(share > 0.0 && share <= 1.0, "the overhead must be above 0 and at most 1, and it is {share}");
@@ -96,9 +96,9 @@ impl Checkpoints {
         self
     }
 
-    /// Whether the time since the last save began is long enough for that to be only the [overhead](Self::overhead). It is
-    /// true before the first save, so a directory that cannot be written is found early. Collective: all members get rank
-    /// 0's answer, at the cost of a broadcast.
+    /// Whether it is time to save again: the last save took at most the [overhead](Self::overhead)'s share of the time
+    /// since it began. It is true before the first save, so a directory that cannot be written is found early. Collective:
+    /// all members get rank 0's answer, at the cost of a broadcast.
     #[track_caller]
     pub fn is_due(&self, team: &mut Team) -> bool {
         team.broadcast(u8::from(self.schedule.is_due(now(team))), 0) == 1

@@ -5,7 +5,7 @@ use crate::region::volume;
 use std::fmt;
 use std::ops::Range;
 
-/// An array of items, which is a single one if it has no axes.
+/// The type of an element: a number or a struct, or an array of those. Only `record!` names it outside this crate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Dtype {
     pub(super) item: Item,

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use num_complex::Complex;
 
 /// An element that NumPy has a type for: an integer of up to 64 bits, a float, a `Complex` float, an array of elements, or
-/// a struct of them that is named to [`record!`](crate::__record).
+/// a struct of them that has been declared with [`record!`](crate::record).
 ///
 /// The axes of an array come last in the file, so 100 elements of `[f32; 3]` have the shape `(100, 3)`.
 #[diagnostic::on_unimplemented(
@@ -65,9 +65,8 @@ impl<T: Element, const K: usize> Element for [T; K] {
 ///     Ok(())
 /// }
 /// ```
-#[doc(hidden)]
 #[macro_export]
-macro_rules! __record {
+macro_rules! record {
     ($record:ty { $($field:tt),+ $(,)? }) => {
         impl $crate::files::Element for $record {
             fn dtype() -> $crate::files::Dtype {

@@ -50,7 +50,7 @@ impl Npy {
         Self { path: path.as_ref().to_owned(), request_size: REQUEST_SIZE }
     }
 
-    /// Reads and writes in requests of so many bytes, and at multiples of that, in place of 16 MiB. It should be a multiple
+    /// Sets the size of each read and write, by default 16 MiB. They start at multiples of it, so it should be a multiple
     /// of the file system's stripe. A member buffers at most three requests. Panics if it is 0.
     #[track_caller]
     pub fn request_size(self, bytes: usize) -> Self {

@@ -38,8 +38,9 @@ type Handed = (Held, SharedTickets);
 
 /// Makes calls from any thread, during [`Calls::with_sender`]. No call on it is collective.
 ///
-/// Each thread needs a clone of its own. The calls of one clone to one member run in order. It hands its calls on when it
-/// holds a batch of them, and when it is flushed, waited on or dropped. It sleeps while there is no room.
+/// Each thread needs a clone of its own. The calls of one clone to one member run in order. It passes its calls to the
+/// scope when it holds a batch of them, and when it is flushed, waited on or dropped. It sleeps while there is
+/// no room.
 ///
 /// ```
 /// use pgas::prelude::*;
@@ -117,7 +118,7 @@ impl<'a, S> Sender<'a, S> {
         Self { comm, feed, held: RefCell::default(), tickets: SharedTickets::default(), service: PhantomData }
     }
 
-    /// Hands on the calls that this sender holds, and has the scope [flush](Calls::flush).
+    /// Passes the calls that this sender holds to the scope, and has that [flush](Calls::flush).
     pub fn flush(&self) {
         if std::mem::take(&mut self.held.borrow_mut().is_unflushed) {
             self.hand_on();

@@ -13,7 +13,7 @@ pub(super) type Pushed<T> = (Vec<(u32, T)>, bool);
 /// collective.
 ///
 /// Each thread needs a clone of its own. The items of one clone to one member are handled in order. It holds a few
-/// thousand items at most, and hands them on when it is full, flushed or dropped.
+/// thousand items at most, and passes them to the aggregator when it is full, flushed or dropped.
 ///
 /// ```
 /// use pgas::prelude::*;
@@ -56,7 +56,7 @@ impl<'a, T: Pod> Sender<'a, T> {
         }
     }
 
-    /// Hands on what this sender holds, and has the aggregator [flush](super::Aggregator::flush).
+    /// Passes what this sender holds to the aggregator, and has that [flush](super::Aggregator::flush).
     pub fn flush(&mut self) {
         self.hand_on(true);
     }

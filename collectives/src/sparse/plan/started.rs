@@ -40,7 +40,7 @@ impl<T: Pod> Gathering<'_, T> {
         self.round.finish(|position, distinct| self.plan.routes[position].spread(distinct, self.values));
     }
 
-    /// Whether [`wait`](Self::wait) would not wait.
+    /// Whether [`wait`](Self::wait) would return at once.
     #[track_caller]
     pub fn is_complete(&self) -> bool {
         self.round.is_complete()
@@ -98,7 +98,7 @@ impl<T: Pod, F: Fn(T, T) -> T> Combining<'_, T, F> {
         });
     }
 
-    /// Whether [`wait`](Self::wait) would not wait.
+    /// Whether [`wait`](Self::wait) would return at once.
     #[track_caller]
     pub fn is_complete(&self) -> bool {
         self.round.is_complete()
