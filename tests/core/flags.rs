@@ -86,6 +86,39 @@ fn flags_that_come_faster_than_messages_can_be_sent_share_them() {
     }
 }
 
+#[test]
+fn they_do_in_every_stage_of_a_pipeline() {
+    for give in [BY_FLAG, BY_SIGNAL] {
+        let run = tcp(5).run(|world, probe| (pipeline(world, give, |_| MICROSECOND), probe.traffic()).1);
+        run.unwrap().iter().for_each(|traffic| assert!(traffic.messages < ROWS as u64 / 10, "{traffic:?}"));
+    }
+}
+
+/// Each PE sends its neighbour two flags in a step, which is longer on PE 1. So PE 1's wait never blocks.
+#[test]
+fn a_halo_exchange_sends_one_message_for_each_step_and_hardly_ever_holds_it_while_computing() {
+    let step = 30 * MICROSECOND;
+    let run = tcp(2).run(|world, probe| {
+        let mut flags = world.alloc_each::<u64>(2).unwrap();
+        let (flags, me) = (world.enter(flags.as_atomics()), world.rank());
+        let mut held = 0;
+        for number in 1..=ROWS as u64 {
+            let before = probe.traffic().messages;
+            flags.fence();
+            (0..2).for_each(|side| flags.store((1 - me, side), number));
+            flags.wait_until_all(0..2, |_, flag| flag >= number);
+            held += usize::from(probe.traffic().messages == before);
+            compute_until(world, now(world) + step * me as u32);
+            // As above, in place of the service thread.
+            flags.test(0, |_| true);
+        }
+        (probe.traffic().messages, held)
+    });
+    for (messages, held) in run.unwrap() {
+        assert!(messages < ROWS as u64 * 11 / 10 && held < ROWS / 100, "{messages} {held}");
+    }
+}
+
 /// How many rows from `first` on reach PE 1 only after the pause of PE 0 that follows them.
 fn late_rows(give: Give, first: usize) -> usize {
     let pause = 500 * MICROSECOND;

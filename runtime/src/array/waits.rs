@@ -69,11 +69,16 @@ impl<T: AtomicValue> Atomics<'_, T> {
 
     #[inline(always)]
     #[track_caller]
-    fn wait<R>(&self, call: &'static str, words: [usize; 2], ready: impl FnMut() -> Option<R>) -> R {
+    fn wait<R>(&self, call: &'static str, words: [usize; 2], mut ready: impl FnMut() -> Option<R>) -> R {
         let (array, site) = (self.0.array, Site::here(call));
         let _span = array.pe().call_span(Activity::Wait, site);
         self.follow_own_atomics(call);
         self.tell_awaited(words);
+        if let Some(result) =
+            array.pe().own_endpoint().and_then(|own| array.pe().skip_wait([own], &mut ready))
+        {
+            return result;
+        }
         let offset = (words[0] == words[1]).then(|| array.place(array.members.rank, words[0]).offset);
         array.pe().wait(Awaited::Store(site, offset), ready)
     }

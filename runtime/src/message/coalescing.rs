@@ -4,6 +4,9 @@
 //! pipeline or a queue does, holding it saves messages. Nothing tells which it will be, so an endpoint keeps a balance of
 //! the time that holding has saved less the delay that it has caused, and holds only while that is positive. Every
 //! message also adds a small share of its own cost, which pays for trying again now and then.
+//!
+//! A wait that blocks always sends what is held. For one that is satisfied at once the best choice differs again: a middle
+//! stage of a pipeline should keep holding, and a halo exchange should not. So holding past such a wait has a second balance.
 
 use std::time::Duration;
 
@@ -17,38 +20,60 @@ const MAX_DELAY: Duration = Duration::from_millis(1);
 /// The most delay, in nanoseconds, that a program can suffer from a balance that it earned in an earlier phase.
 const MAX_BALANCE: i64 = 2_000_000;
 
+/// One choice between holding and sending.
+#[derive(Default)]
+struct Balance {
+    nanoseconds: i64,
+    /// When the choice was first made for the writes that are being held, and how many messages have been saved since.
+    current: Option<(Duration, u32)>,
+}
+
 #[derive(Default)]
 pub(super) struct Coalescing {
-    /// When the oldest urgent write that is being held was made, and how many messages have been saved since.
-    since: Option<Duration>,
-    saved: u32,
+    at_write: Balance,
+    at_wait: Balance,
     /// How long sending a message took last time.
     send_time: Duration,
-    /// In nanoseconds.
-    balance: i64,
 }
 
 impl Coalescing {
     pub fn is_holding(&self) -> bool {
-        self.since.is_some()
+        self.at_write.current.is_some()
     }
 
     /// Counts an urgent write, and says whether it and the earlier ones may be held.
     pub fn may_hold(&mut self, now: Duration) -> bool {
-        let held = now - *self.since.get_or_insert(now);
-        self.balance > self.send_time.as_nanos() as i64 && held < LONGEST_HOLD * self.send_time
+        self.at_write.current.get_or_insert((now, 0));
+        self.allows(&self.at_write, now)
+    }
+
+    /// Counts a wait that is satisfied at once, and says whether the urgent writes may still be held.
+    pub fn may_hold_past_wait(&mut self, now: Duration) -> bool {
+        let may_hold = self.allows(&self.at_wait, now);
+        if may_hold {
+            self.at_wait.current.get_or_insert((now, 0));
+        }
+        may_hold
+    }
+
+    fn allows(&self, balance: &Balance, now: Duration) -> bool {
+        balance.nanoseconds > self.send_time.as_nanos() as i64
+            && self.at_write.current.is_some_and(|(since, _)| now - since < LONGEST_HOLD * self.send_time)
     }
 
     /// Counts writes that have joined the message of an urgent one, and would otherwise have needed their own.
     pub fn save_message(&mut self) {
-        self.saved += 1;
+        self.at_write.current.iter_mut().chain(&mut self.at_wait.current).for_each(|(_, saved)| *saved += 1);
     }
 
-    /// Settles the balance, after all urgent writes have left in `messages` that took from `start` to `end`.
+    /// Settles the balances, after all urgent writes have left in `messages` that took from `start` to `end`.
     pub fn sent(&mut self, messages: u32, start: Duration, end: Duration) {
-        let delay = self.since.take().map_or(Duration::ZERO, |since| start - since).min(MAX_DELAY);
         self.send_time = ((end - start) / messages.max(1)).min(MAX_SEND);
-        let gain = self.send_time * std::mem::take(&mut self.saved) + self.send_time * messages / SHARE;
-        self.balance = (self.balance + gain.as_nanos() as i64 - delay.as_nanos() as i64).min(MAX_BALANCE);
+        for Balance { nanoseconds, current } in [&mut self.at_write, &mut self.at_wait] {
+            let (since, saved) = current.take().unwrap_or((start, 0));
+            let gain = self.send_time * saved + self.send_time * messages / SHARE;
+            let delay = (start - since).min(MAX_DELAY);
+            *nanoseconds = (*nanoseconds + gain.as_nanos() as i64 - delay.as_nanos() as i64).min(MAX_BALANCE);
+        }
     }
 }

@@ -139,7 +139,7 @@ impl Streams {
         }
         if self.coalescing.is_holding() {
             // A flag must not queue behind a long transfer.
-            self.send_due(true)?;
+            self.send_urgent()?;
         }
         let ticket = self.outstanding.next();
         // SAFETY: the caller's promise.

@@ -149,7 +149,7 @@ impl Streams {
 
     /// Sends everything that credit and the network allow.
     pub fn flush(&mut self) -> Result<()> {
-        self.send_due(false)
+        self.send_urgent_with(|_| true)
     }
 
     /// Makes what is held for `pe` [urgent](super::coalescing). It leaves now, unless holding it has been paying off.
@@ -157,32 +157,64 @@ impl Streams {
         let Some(stream) = self.streams.get_mut(&Peer::home(pe)).filter(|stream| stream.is_due) else {
             return Ok(());
         };
-        if stream.urgent_end.replace(stream.end()).is_some_and(|earlier| earlier != stream.end()) {
+        if stream.count_joined() {
             self.coalescing.save_message();
         }
-        if self.coalescing.may_hold(self.endpoint.now()) { Ok(()) } else { self.send_due(true) }
+        stream.urgent_end = Some(stream.end());
+        if self.coalescing.may_hold(self.endpoint.now()) { Ok(()) } else { self.send_urgent() }
     }
 
-    pub(super) fn send_due(&mut self, only_urgent: bool) -> Result<()> {
-        let start = self.coalescing.is_holding().then(|| self.endpoint.now());
-        let (mut result, mut messages) = (Ok(()), 0);
+    /// As `flush`, for a wait that is satisfied at once. Urgent writes stay if holding them has been paying off.
+    pub fn flush_without_waiting(&mut self) -> Result<()> {
+        self.count_saved_messages();
+        if self.coalescing.is_holding() && self.coalescing.may_hold_past_wait(self.endpoint.now()) {
+            self.send_due(|stream| stream.urgent_end.is_none()).map(drop)
+        } else {
+            self.flush()
+        }
+    }
+
+    pub(super) fn send_urgent(&mut self) -> Result<()> {
+        self.send_urgent_with(|_| false)
+    }
+
+    /// Sends the streams with urgent writes, and the `others` that are chosen.
+    #[inline(always)]
+    fn send_urgent_with(&mut self, others: impl Fn(&PeerStream) -> bool) -> Result<()> {
+        if !self.coalescing.is_holding() {
+            return self.send_due(|stream| others(stream)).map(drop);
+        }
+        self.count_saved_messages();
+        let start = self.endpoint.now();
+        let messages = self.send_due(|stream| stream.urgent_end.take().is_some() || others(stream))?;
+        self.coalescing.sent(messages, start, self.endpoint.now());
+        Ok(())
+    }
+
+    fn count_saved_messages(&mut self) {
+        for peer in &self.due {
+            if self.streams.get_mut(peer).is_some_and(PeerStream::count_joined) {
+                self.coalescing.save_message();
+            }
+        }
+    }
+
+    /// Sends the streams that are due and `is_chosen`, and gives their number.
+    fn send_due(&mut self, mut is_chosen: impl FnMut(&mut PeerStream) -> bool) -> Result<u32> {
+        let mut result = Ok(0);
         self.due.retain(|peer| {
             let stream = self.streams.get_mut(peer).expect("a stream that is due exists");
-            match stream.urgent_end.take() {
-                None if only_urgent => return true,
-                Some(end) if end != stream.end() => self.coalescing.save_message(),
-                _ => {}
+            if is_chosen(stream) {
+                result.iter_mut().for_each(|count| *count += 1);
+                stream.close();
+                let sent = stream.transmit(&mut *self.endpoint, self.header, &mut self.spare);
+                stream.is_due = !sent.unwrap_or_else(|error| {
+                    result = Err(error);
+                    false
+                });
             }
-            messages += 1;
-            stream.close();
-            let sent = stream.transmit(&mut *self.endpoint, self.header, &mut self.spare);
-            stream.is_due = !sent.unwrap_or_else(|error| {
-                result = Err(error);
-                false
-            });
             stream.is_due
         });
-        start.inspect(|&start| self.coalescing.sent(messages, start, self.endpoint.now()));
         result
     }
 

@@ -134,6 +134,12 @@ impl PeerStream {
         (self.open_number(), self.open.len())
     }
 
+    /// Whether anything has been added behind an urgent write since this was last asked.
+    pub fn count_joined(&mut self) -> bool {
+        let end = self.end();
+        self.urgent_end.as_mut().is_some_and(|earlier| std::mem::replace(earlier, end) != end)
+    }
+
     pub fn is_backed_up(&self) -> bool {
         !self.closed.is_empty()
     }

@@ -81,7 +81,7 @@ impl Progress {
 
     /// The endpoint of the calling thread's context, if it has one.
     #[inline]
-    fn own_endpoint(&self) -> Option<&SharedEndpoint> {
+    pub fn own_endpoint(&self) -> Option<&SharedEndpoint> {
         self.net.as_ref().and_then(|net| Some(net.endpoint(net.current()?.endpoint)))
     }
 }

@@ -8,7 +8,7 @@ use super::idling::Idling;
 use super::sleep::Sleeper;
 use super::{Awaited, Progress, contention};
 use crate::boot::Scheduler;
-use crate::message::SharedEndpoint;
+use crate::message::{SharedEndpoint, Streams};
 use crate::observe::Event;
 use crate::site::Site;
 use std::cell::Cell;
@@ -64,6 +64,27 @@ impl Progress {
                 spins = waiter.get_or_insert_with(|| Waiter::new(self, awaited)).pause(&help);
             }
         }
+    }
+
+    /// Comes before a wait for a store in a job that spans nodes. Tries `ready` once, and sends what the `endpoints` hold.
+    /// If there is no need to wait, flags and signals may stay to [share messages](crate::message::Streams::send_soon).
+    #[inline(never)]
+    pub fn skip_wait<'a, R>(
+        &self,
+        endpoints: impl IntoIterator<Item = &'a SharedEndpoint>,
+        ready: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
+        let result = ready();
+        for endpoint in endpoints.into_iter().filter(|endpoint| endpoint.holding.load(Relaxed)) {
+            self.with(
+                endpoint,
+                if result.is_some() { Streams::flush_without_waiting } else { Streams::flush },
+            );
+            if endpoint.holding.load(Relaxed) {
+                self.service.unpark();
+            }
+        }
+        result
     }
 
     /// Sends what is still held, and has the service thread see to what cannot go yet.

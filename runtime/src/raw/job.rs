@@ -189,10 +189,12 @@ impl Job {
         &self,
         call: &'static str,
         word: Option<*const u8>,
-        ready: impl FnMut() -> Option<R>,
+        mut ready: impl FnMut() -> Option<R>,
     ) -> R {
-        if self.spans_nodes() {
-            self.send_all_that_is_held();
+        if let Some(result) =
+            self.pe.net.as_ref().and_then(|net| self.pe.skip_wait(net.endpoints(), &mut ready))
+        {
+            return result;
         }
         let offset = word.and_then(|word| self.space.offset(word, 1));
         self.pe.wait(Awaited::Store(Site::here(call), offset), ready)
