@@ -32,6 +32,8 @@ struct Balance {
 pub(super) struct Coalescing {
     at_write: Balance,
     at_wait: Balance,
+    /// Whether a message has been saved since the last wait. Without `at_wait`, each wait would send one.
+    has_saved: bool,
     /// How long sending a message took last time.
     send_time: Duration,
 }
@@ -52,6 +54,7 @@ impl Coalescing {
         let may_hold = self.allows(&self.at_wait, now);
         if may_hold {
             self.at_wait.current.get_or_insert((now, 0));
+            self.has_saved = false;
         }
         may_hold
     }
@@ -63,7 +66,9 @@ impl Coalescing {
 
     /// Counts writes that have joined the message of an urgent one, and would otherwise have needed their own.
     pub fn save_message(&mut self) {
-        self.at_write.current.iter_mut().chain(&mut self.at_wait.current).for_each(|(_, saved)| *saved += 1);
+        let is_first = !std::mem::replace(&mut self.has_saved, true);
+        let at_wait = self.at_wait.current.as_mut().filter(|_| is_first);
+        self.at_write.current.iter_mut().chain(at_wait).for_each(|(_, saved)| *saved += 1);
     }
 
     /// Settles the balances, after all urgent writes have left in `messages` that took from `start` to `end`.
@@ -75,5 +80,40 @@ impl Coalescing {
             let delay = (start - since).min(MAX_DELAY);
             *nanoseconds = (*nanoseconds + gain.as_nanos() as i64 - delay.as_nanos() as i64).min(MAX_BALANCE);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SEND: Duration = Duration::from_micros(4);
+
+    /// Each of 10,000 steps writes a flag and one more word, passes a wait and computes. Gives how many hold past the wait.
+    fn steps_that_hold(computing: Duration) -> usize {
+        let (mut state, mut now) = (Coalescing::default(), Duration::ZERO);
+        let step = |_: &usize| {
+            if state.is_holding() {
+                state.save_message();
+            }
+            let holds = state.may_hold(now) && {
+                state.save_message();
+                state.may_hold_past_wait(now)
+            };
+            if !holds {
+                state.sent(1, now, now + SEND);
+                now += SEND;
+            }
+            now += computing;
+            holds
+        };
+        (0..10_000).filter(step).count()
+    }
+
+    /// Holding past a wait saves the one message that the wait would send, however many writes are in it.
+    #[test]
+    fn writes_are_held_past_waits_only_if_a_step_is_shorter_than_one_message() {
+        assert!(steps_that_hold(SEND / 2) > 9000);
+        assert!(steps_that_hold(SEND * 3 / 2) < 1000);
     }
 }
