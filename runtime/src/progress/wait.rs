@@ -26,8 +26,12 @@ const UNTIMED_POLLS: u32 = 3;
 const YIELDS: u32 = 8;
 /// After a wait for a store has lasted this long there, the thread expects the same of its next, and does not yield.
 const LONG_WAIT: Duration = Duration::from_micros(200);
+/// A test does not poll the network if the thread's last poll ended less than this long ago. Over TCP a poll is a system
+/// call, which a program that tests one flag for each peer would otherwise make for every flag.
+const BETWEEN_POLLS: Duration = Duration::from_nanos(200);
 
 thread_local! {
+    static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
     static STORES_ARE_SLOW: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -98,10 +102,22 @@ impl Progress {
     /// Makes progress, and then calls `ready` once, for a call that the program may repeat in place of a wait.
     pub fn test<R>(&self, site: Site, ready: impl FnOnce() -> Option<R>) -> Option<R> {
         let start = Instant::now();
-        self.make_progress(site);
+        self.make_progress_for_test(site, start);
         let result = ready();
         self.note_test(result.is_none().then_some((site, start)));
         result
+    }
+
+    /// As `make_progress`, for a test that began at `start`.
+    pub fn make_progress_for_test(&self, site: Site, start: Instant) {
+        if self.net.is_none() || self.boot.scheduler().is_some() {
+            self.make_progress(site);
+        } else if LAST_POLL.get().is_some_and(|last| start - last < BETWEEN_POLLS) {
+            self.leave_held_to_service();
+        } else {
+            self.make_progress(site);
+            LAST_POLL.set(Some(Instant::now()));
+        }
     }
 
     /// See [`Monitor::tested`](super::Monitor::tested).

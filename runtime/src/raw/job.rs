@@ -210,7 +210,7 @@ impl Job {
         let start = std::time::Instant::now();
         if self.spans_nodes() {
             self.send_all_that_is_held();
-            self.pe.make_progress(Site::here(call));
+            self.pe.make_progress_for_test(Site::here(call), start);
         }
         if self.pe.oversubscribed {
             std::thread::yield_now();
