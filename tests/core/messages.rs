@@ -62,7 +62,7 @@ fn after_a_long_put_the_flag_follows_without_an_acknowledgement() {
 }
 
 #[test]
-fn a_longer_put_goes_in_pieces_of_256_kib_and_waits_for_none() {
+fn a_longer_put_goes_in_pieces_of_about_256_kib_and_waits_for_none() {
     assert_eq!(cost(|world, arrays| hand_off(world, arrays, 4 * LONG)), [(5, 0), (0, 1)]);
 }
 

@@ -93,12 +93,14 @@ impl Messenger {
             let all = self.at_home(|streams| Ok(tickets.iter().all(|&ticket| has_ended(streams, ticket))));
             call.step(to.pe, all)
         };
-        for piece in pieces(data.len(), traits.piece(data.len())) {
+        let mut piece = 0..0;
+        while piece.end < data.len() {
+            piece = piece.end..piece.end + traits.piece(data.len(), piece.end);
             if traits.order == WriteOrder::Stream {
                 // That takes a poll, and no round trip.
                 until(|| is_done(&tickets)).await;
             }
-            let (at, write) = (buffer.add(piece.start), Operation::Write(data.slice(piece)));
+            let (at, write) = (buffer.add(piece.start), Operation::Write(data.slice(piece.clone())));
             until(|| {
                 // SAFETY: the tickets are waited for below, and the guard ends the job if that is cut short.
                 let ticket =

@@ -30,7 +30,7 @@ impl ContextRef<'_> {
     pub unsafe fn write_unordered(self, at: Place, data: Source<'_>) -> Range<u64> {
         let access = Access { pe: at.pe, range: 0..0, writes: true, context: self.bits };
         // SAFETY: the caller's promise.
-        let tickets = unsafe { self.post(at, Operation::Write(data), usize::MAX, |_, _| access.clone()) };
+        let tickets = unsafe { self.post(at, Operation::Write(data), |_| usize::MAX, |_, _| access.clone()) };
         // The network may need polling to get it out, and the program may compute for long.
         self.rma.service.unpark();
         tickets

@@ -182,10 +182,9 @@ impl ContextRef<'_> {
             old.into_iter().for_each(|old| old.copy_from(word(&found, old.len())));
             return 0..0;
         }
-        let most = if let Operation::Write(data) = operation {
-            self.net.traits.piece(data.len())
-        } else {
-            usize::MAX
+        let most = |done| match operation {
+            Operation::Write(data) => self.net.traits.piece(data.len(), done),
+            _ => usize::MAX,
         };
         // SAFETY: the caller's promise.
         let tickets = unsafe { self.post(at, operation, most, |at, piece| self.access(at, piece)) };
@@ -196,8 +195,8 @@ impl ContextRef<'_> {
         tickets
     }
 
-    /// Gives an operation to the network in pieces of at `most` so many bytes, each of which is ordered by its `access`.
-    /// Gives their tickets.
+    /// Gives an operation to the network in pieces, and gives their tickets. The piece at an offset has at `most` so many
+    /// bytes, and is ordered by its `access`.
     ///
     /// # Safety
     /// As for `start`.
@@ -205,7 +204,7 @@ impl ContextRef<'_> {
         self,
         at: Place,
         operation: Operation<'_>,
-        most: usize,
+        most: impl Fn(usize) -> usize,
         access: impl Fn(Place, Operation<'_>) -> Access,
     ) -> Range<u64> {
         let (traits, len) = (self.net.traits, operation.len());
@@ -215,7 +214,7 @@ impl ContextRef<'_> {
                 self.rma.poll(self.endpoint);
             }
             let (remote, reach) = self.locate(at.add(done));
-            let piece = operation.slice(done..len.min(done + reach.min(most).min(traits.max_transfer)));
+            let piece = operation.slice(done..len.min(done + reach.min(most(done)).min(traits.max_transfer)));
             let access = access(at.add(done), piece);
             // SAFETY: the caller's promise. A piece borrows only if the whole does.
             let ticket = self.retry(at.pe, |streams| unsafe {

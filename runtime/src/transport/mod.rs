@@ -42,14 +42,16 @@ impl Traits {
         if self.order == WriteOrder::Stream { 4 * MAX_MESSAGE } else { MAX_MESSAGE }
     }
 
-    /// The most bytes of a write of `len` that are posted in one call.
+    /// How many bytes of a write of `len` are posted in the next call, when `done` have been.
     ///
     /// Over bare TCP that call copies them into the socket, and nothing is received meanwhile. With a poll between pieces,
     /// what peers send is taken while it is still in the cache. The pieces are few enough to be all in flight at once.
-    pub fn piece(self, len: usize) -> usize {
-        const PIECE: usize = 256 << 10;
-        let count = if self.order == WriteOrder::Stream { len.div_ceil(PIECE).clamp(1, 32) } else { 1 };
-        len.div_ceil(count).next_multiple_of(64).min(self.max_transfer)
+    pub fn piece(self, len: usize, done: usize) -> usize {
+        /// With its header it fills four of the kernel's buffers, which hold a little under 64 KiB.
+        const PIECE: usize = 254 << 10;
+        let (piece, left) = (PIECE * len.div_ceil(32 * PIECE), len - done);
+        let is_split = self.order == WriteOrder::Stream && left > piece + piece / 4;
+        if is_split { piece } else { left }.min(self.max_transfer)
     }
 }
 
