@@ -65,8 +65,29 @@ fn a_pipeline_passes_on_every_row(world: &mut Team) {
 
 on_every_transport!(a_pipeline_passes_on_every_row, pes = [3]);
 
+/// After each burst PE 0 only reads its own memory, which sends nothing, until PE 1 has seen the last row.
+#[pgas::test(pes = [2], on = [all_network], timeout = 60)]
+fn the_last_flag_of_a_burst_arrives_without_any_further_call(world: &mut Team) -> pgas::Result<()> {
+    let (mut data, mut count) = (world.alloc_each::<u64>(ROWS)?, world.alloc_each::<u64>(1)?);
+    let (data, count) = world.enter((data.as_window(), count.as_atomics()));
+    for (burst, give) in [BY_FLAG, BY_SIGNAL].into_iter().cycle().take(6).enumerate() {
+        let rows = burst * ROWS / 6..(burst + 1) * ROWS / 6;
+        if world.rank() == 0 {
+            rows.clone().for_each(|row| give(data, count, (1, row), row as u64));
+            while data.get((0, 0)) != rows.end as u64 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        } else {
+            count.wait_until(0, |count| count == rows.end as u64);
+            assert!(rows.clone().all(|row| data.get((1, row)) == row as u64));
+            data.put((0, 0), rows.end as u64);
+        }
+    }
+    Ok(())
+}
+
 #[test]
-fn it_does_on_a_hostile_network_where_messages_are_costly() {
+fn a_pipeline_passes_on_every_row_on_a_hostile_network_where_messages_are_costly() {
     for seed in 0..6 {
         let sim = Sim { network: Network { overhead: 4000, ..Network::HOSTILE }, ..Sim::new(3, 1, seed) };
         sim.run(|world, _| a_pipeline_passes_on_every_row(world)).unwrap();
