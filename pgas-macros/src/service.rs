@@ -179,8 +179,7 @@ fn additions(block: &ItemImpl) -> Result<TokenStream> {
             #[doc(hidden)]
             pub struct __Proxy<S, T>(T, ::core::marker::PhantomData<fn(&S)>);
 
-            // A method that the program calls only locally leaves its proxy unused.
-            #[allow(dead_code, clippy::ptr_arg, clippy::too_many_arguments)]
+            #[allow(clippy::ptr_arg, clippy::too_many_arguments)]
             impl #with_target __Proxy<#service, __Target> #proxy_bounds {
                 #(#proxies)*
             }

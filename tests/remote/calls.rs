@@ -177,3 +177,25 @@ fn calls_work_from_the_body_and_from_threads(world: &mut Team) {
     check_calls(world, 3 << 20);
     check_threads(world);
 }
+
+/// It does not compile if the unused proxy of `total` counts as dead code.
+#[deny(dead_code)]
+#[pgas::test(pes = [3], on = [one_node])]
+fn a_method_may_be_called_only_locally(world: &mut Team) {
+    struct Sum(usize);
+
+    #[pgas::service]
+    impl Sum {
+        fn add(&mut self, term: usize) {
+            self.0 += term;
+        }
+
+        fn total(&self) -> usize {
+            self.0
+        }
+    }
+
+    let mut sum = Sum(0);
+    pgas::remote::serve(world, &mut sum, |all| all.on_all().add(2));
+    assert_eq!(sum.total(), 2 * world.size());
+}
