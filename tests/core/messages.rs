@@ -20,7 +20,8 @@ struct Arrays<'a> {
 fn cost(idiom: impl Fn(&mut Team, &Arrays<'_>) + Sync) -> Vec<(u64, u64)> {
     let sim = Sim { network: Network::ROUNDS, software: true, ordered: true, ..Sim::new(2, 1, 0) };
     let run = sim.run(|world, probe| {
-        let [mut data, mut more, mut flags] = [4 * LONG, LONG, 1].map(|len| world.alloc_each(len).unwrap());
+        let [mut data, mut more, mut flags] =
+            [4 * LONG, 4 * LONG, 1].map(|len| world.alloc_each(len).unwrap());
         let (data, more, flags) = world.enter((data.as_window(), more.as_window(), flags.as_atomics()));
         let start = Duration::from_secs(1);
         wait_for_time(world, start);
@@ -87,16 +88,26 @@ fn many_short_puts_and_a_quiet_are_one_message_and_its_acknowledgement() {
     assert_eq!(cost(idiom), [(1, 2), (1, 0)]);
 }
 
-/// The receiver says that it is ready, and the sender writes and says so.
-#[test]
-fn a_long_slice_or_window_is_written_once_straight_into_its_place() {
+/// The costs of broadcasting `len` words: as a slice, and between windows.
+fn broadcast_costs(len: usize) -> [Vec<(u64, u64)>; 2] {
     let slice = |world: &mut Team, _: &Arrays<'_>| {
-        let mut values = vec![world.rank() as u64 + 5; LONG];
+        let mut values = vec![world.rank() as u64 + 5; len];
         world.broadcast_slice(&mut values, 0);
         assert!(values.iter().all(|&value| value == 5));
     };
     let window = |world: &mut Team, arrays: &Arrays<'_>| {
-        upc::broadcast(world, (arrays.data, 0), (arrays.more, 0), LONG, 0, IN_MYSYNC | OUT_MYSYNC);
+        upc::broadcast(world, (arrays.data, 0), (arrays.more, 0), len, 0, IN_MYSYNC | OUT_MYSYNC);
     };
-    assert_eq!([cost(slice), cost(window)], [[(2, 1), (1, 2)]; 2]);
+    [cost(slice), cost(window)]
+}
+
+/// The receiver says that it is ready, and the sender writes and says so.
+#[test]
+fn a_long_slice_or_window_is_written_once_straight_into_its_place() {
+    assert_eq!(broadcast_costs(LONG), [[(2, 1), (1, 2)]; 2]);
+}
+
+#[test]
+fn a_longer_one_is_written_in_pieces_with_no_further_round() {
+    assert_eq!(broadcast_costs(4 * LONG), [[(5, 1), (1, 2)]; 2]);
 }
