@@ -18,8 +18,8 @@ use crate::os::{checkers, environment};
 use crate::settings::Settings;
 use std::fmt;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 /// A connection to the launcher.
 pub(crate) trait Boot: Send + Sync {
@@ -64,6 +64,14 @@ pub(crate) trait Boot: Send + Sync {
     /// In the simulator, which runs one PE at a time.
     fn scheduler(&self) -> Option<&dyn Scheduler> {
         None
+    }
+}
+
+impl dyn Boot {
+    /// The time since some fixed moment: real, or in the simulator simulated.
+    pub fn now(&self) -> Duration {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        self.scheduler().map_or_else(|| START.elapsed(), |scheduler| scheduler.now())
     }
 }
 

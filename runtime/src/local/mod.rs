@@ -13,9 +13,8 @@ use crate::boot::Boot;
 use crate::memory::segments::Segments;
 use crate::settings::Settings;
 use crate::topology::Topology;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
 
 pub(crate) struct Local {
     pub rank: usize,
@@ -41,12 +40,6 @@ impl Local {
     #[inline]
     pub fn neighbour(&self, pe: usize) -> Option<usize> {
         self.topology.node.index_of(pe)
-    }
-
-    /// The time since some fixed moment: real, or in the simulator simulated.
-    pub fn now(&self) -> Duration {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        self.boot.scheduler().map_or_else(|| START.elapsed(), |scheduler| scheduler.now())
     }
 }
 

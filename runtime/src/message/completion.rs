@@ -49,7 +49,7 @@ impl Streams {
 
     /// The stream of an access, unless that has to go through `record`: it may have to wait, or may be a flag.
     #[inline(always)]
-    fn clear_stream(&mut self, access: &Access) -> Option<&mut PeerStream> {
+    fn appendable_stream(&mut self, access: &Access) -> Option<&mut PeerStream> {
         let stream = self.streams.get_mut(&Peer::home(access.pe))?;
         let is_fenced = access.writes
             && ((self.after_fence | stream.after_fence) & access.context != 0
@@ -61,7 +61,7 @@ impl Streams {
     /// add them to.
     #[inline(always)]
     pub fn append(&mut self, access: &Access, len: usize) -> Option<&mut Vec<u8>> {
-        let stream = self.clear_stream(access)?;
+        let stream = self.appendable_stream(access)?;
         (stream.is_listed && stream.extend(Handler::Rma, len).is_some()).then_some(())?;
         access.add_to(stream);
         stream.extend(Handler::Rma, len)
@@ -80,7 +80,7 @@ impl Streams {
         write: impl FnOnce(&mut Vec<u8>),
     ) -> Option<u64> {
         self.may_request().then_some(())?;
-        let stream = self.clear_stream(access)?;
+        let stream = self.appendable_stream(access)?;
         (!stream.requests.is_empty() && stream.takes_request(len)).then_some(())?;
         write(stream.extend(Handler::Rma, len)?);
         // SAFETY: the caller's promise.
@@ -137,10 +137,8 @@ impl Streams {
         if access.context != 0 && self.must_wait(access, false)? {
             return Ok(None);
         }
-        if self.coalescing.is_holding() {
-            // A flag must not queue behind a long transfer.
-            self.send_urgent()?;
-        }
+        // A flag must not queue behind a long transfer.
+        self.send_urgent()?;
         let ticket = self.outstanding.next();
         // SAFETY: the caller's promise.
         if !unsafe { self.endpoint.post(address, at, operation, ticket, fenced) }? {

@@ -6,6 +6,7 @@ use super::net::{Homes, MAX_ENDPOINTS};
 use super::outstanding::{EndsWhen, Tickets};
 use super::stream::{Header, Peer, PeerStream};
 use super::{Handler, Message};
+use crate::boot::Boot;
 use crate::error::{Error, Result};
 use crate::hash::Table;
 use crate::transport::{Endpoint, MAX_MESSAGE, NetEvent, Remote};
@@ -20,6 +21,8 @@ pub(crate) struct Streams {
     /// The regions whose keys have been looked up, by PE and region.
     pub regions: Table<(usize, usize), Remote>,
     homes: Arc<Homes>,
+    /// For its clock.
+    boot: Arc<dyn Boot>,
     header: Header,
     max_batch: usize,
     /// Each is made on first use.
@@ -27,7 +30,7 @@ pub(crate) struct Streams {
     /// The peers with something to send, and buffers for batches.
     due: Vec<Peer>,
     spare: Vec<Vec<u8>>,
-    pub(super) coalescing: Coalescing,
+    coalescing: Coalescing,
     /// Batches that are next to be handled, and those that have overtaken an earlier one.
     arrived: Vec<Vec<u8>>,
     early: Table<(Peer, u64), Vec<u8>>,
@@ -50,6 +53,7 @@ impl Streams {
     pub(super) fn new(
         endpoint: Box<dyn Endpoint>,
         homes: Arc<Homes>,
+        boot: Arc<dyn Boot>,
         secret: u64,
         me: Peer,
         max_batch: usize,
@@ -61,6 +65,7 @@ impl Streams {
             endpoint,
             regions,
             homes,
+            boot,
             header,
             max_batch,
             streams,
@@ -149,7 +154,8 @@ impl Streams {
 
     /// Sends everything that credit and the network allow.
     pub fn flush(&mut self) -> Result<()> {
-        self.send_urgent_with(|_| true)
+        self.count_saved_messages();
+        self.send_all()
     }
 
     /// Makes what is held for `pe` [urgent](super::coalescing). It leaves now, unless holding it has been paying off.
@@ -157,43 +163,54 @@ impl Streams {
         let Some(stream) = self.streams.get_mut(&Peer::home(pe)).filter(|stream| stream.is_due) else {
             return Ok(());
         };
-        if stream.count_joined() {
+        if stream.take_joined() {
             self.coalescing.save_message();
         }
         stream.urgent_end = Some(stream.end());
-        if self.coalescing.may_hold(self.endpoint.now()) { Ok(()) } else { self.send_urgent() }
+        if self.coalescing.may_hold(self.boot.now()) { Ok(()) } else { self.send_urgent() }
     }
 
     /// As `flush`, for a wait that is satisfied at once. Urgent writes stay if holding them has been paying off.
-    pub fn flush_without_waiting(&mut self) -> Result<()> {
+    pub fn flush_for_satisfied_wait(&mut self) -> Result<()> {
         self.count_saved_messages();
-        if self.coalescing.is_holding() && self.coalescing.may_hold_past_wait(self.endpoint.now()) {
+        if self.coalescing.is_holding() && self.coalescing.may_hold_past_wait(self.boot.now()) {
             self.send_due(|stream| stream.urgent_end.is_none()).map(drop)
         } else {
-            self.flush()
+            self.send_all()
         }
     }
 
+    /// Sends only the streams that have urgent writes.
     pub(super) fn send_urgent(&mut self) -> Result<()> {
-        self.send_urgent_with(|_| false)
-    }
-
-    /// Sends the streams with urgent writes, and the `others` that are chosen.
-    #[inline(always)]
-    fn send_urgent_with(&mut self, others: impl Fn(&PeerStream) -> bool) -> Result<()> {
         if !self.coalescing.is_holding() {
-            return self.send_due(|stream| others(stream)).map(drop);
+            return Ok(());
         }
         self.count_saved_messages();
-        let start = self.endpoint.now();
-        let messages = self.send_due(|stream| stream.urgent_end.take().is_some() || others(stream))?;
-        self.coalescing.sent(messages, start, self.endpoint.now());
+        self.send_and_settle(false)
+    }
+
+    fn send_all(&mut self) -> Result<()> {
+        if self.coalescing.is_holding() {
+            self.send_and_settle(true)
+        } else {
+            self.send_due(|_| true).map(drop)
+        }
+    }
+
+    /// Sends the streams that have urgent writes, and the others if `all`. The time that it takes goes into the balances.
+    fn send_and_settle(&mut self, all: bool) -> Result<()> {
+        let start = self.boot.now();
+        let messages = self.send_due(|stream| stream.urgent_end.take().is_some() || all)?;
+        self.coalescing.sent(messages, start, self.boot.now());
         Ok(())
     }
 
     fn count_saved_messages(&mut self) {
+        if !self.coalescing.is_holding() {
+            return;
+        }
         for peer in &self.due {
-            if self.streams.get_mut(peer).is_some_and(PeerStream::count_joined) {
+            if self.streams.get_mut(peer).is_some_and(PeerStream::take_joined) {
                 self.coalescing.save_message();
             }
         }

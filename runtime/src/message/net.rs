@@ -6,6 +6,7 @@
 use super::contexts::Contexts;
 use super::stream::{HEADER, Header, Peer, next_message};
 use super::{Fault, Handler, Message, Messenger, Streams};
+use crate::boot::Boot;
 use crate::error::Result;
 use crate::local::Local;
 use crate::memory::racy::Source;
@@ -73,6 +74,7 @@ pub(crate) struct Net {
     /// Locked while an endpoint is opened. `None` once no more can be.
     transport: Mutex<Option<Box<dyn Transport>>>,
     pub(super) contexts: Contexts,
+    boot: Arc<dyn Boot>,
     secret: u64,
     rank: usize,
 }
@@ -102,6 +104,7 @@ impl Listening {
             endpoints: (0..local.cpus.clamp(2, MAX_ENDPOINTS)).map(|_| OnceLock::new()).collect(),
             transport: Mutex::new(Some(self.transport)),
             contexts: Contexts::new(),
+            boot: local.boot.clone(),
             secret,
             rank: local.rank,
         };
@@ -117,6 +120,7 @@ impl Net {
         let streams = Mutex::new(Some(Streams::new(
             endpoint,
             self.homes.clone(),
+            self.boot.clone(),
             self.secret,
             me,
             self.traits.max_message(),

@@ -135,7 +135,7 @@ impl PeerStream {
     }
 
     /// Whether anything has been added behind an urgent write since this was last asked.
-    pub fn count_joined(&mut self) -> bool {
+    pub fn take_joined(&mut self) -> bool {
         let end = self.end();
         self.urgent_end.as_mut().is_some_and(|earlier| std::mem::replace(earlier, end) != end)
     }

@@ -82,7 +82,7 @@ impl Progress {
         for endpoint in endpoints.into_iter().filter(|endpoint| endpoint.holding.load(Relaxed)) {
             self.with(
                 endpoint,
-                if result.is_some() { Streams::flush_without_waiting } else { Streams::flush },
+                if result.is_some() { Streams::flush_for_satisfied_wait } else { Streams::flush },
             );
             if endpoint.holding.load(Relaxed) {
                 self.service.unpark();

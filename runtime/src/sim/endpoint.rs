@@ -3,7 +3,6 @@
 
 use super::Probe;
 use super::world::{Happening, State};
-use crate::boot::Scheduler;
 use crate::error::Result;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
@@ -11,7 +10,6 @@ use crate::transport::word;
 use crate::transport::{
     Address, Endpoint, NetEvent, Operation, Remote, Route, Sleep, Traits, Transport, WriteOrder,
 };
-use std::time::Duration;
 
 /// The most operations that a hostile endpoint has in flight.
 const DEPTH: usize = 16;
@@ -183,10 +181,6 @@ impl Endpoint for SimEndpoint {
 
     fn resolve(&mut self, name: &[u8]) -> Result<Address> {
         Ok(bytemuck::pod_read_unaligned(name))
-    }
-
-    fn now(&self) -> Duration {
-        self.probe.now()
     }
 
     fn supports(&self, _: Atomic) -> bool {

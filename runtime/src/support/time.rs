@@ -7,7 +7,7 @@ use std::time::Duration;
 
 /// The time since some fixed moment: real, or in the simulator simulated.
 pub fn now(team: &impl AsRef<Handle>) -> Duration {
-    team.as_ref().0.pe.now()
+    team.as_ref().0.pe.boot.now()
 }
 
 /// Waits until [`now`] has reached `time`, making progress meanwhile.

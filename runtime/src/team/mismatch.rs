@@ -57,8 +57,8 @@ impl Runtime {
     #[cold]
     pub fn mismatch(&self, team: u64, peer: usize) -> ! {
         self.compare_calls(team, peer);
-        let deadline = self.now() + PATIENCE;
-        while self.now() < deadline {
+        let deadline = self.boot.now() + PATIENCE;
+        while self.boot.now() < deadline {
             self.home().map(|home| self.poll(home));
             self.poll_node(true);
             match self.boot.scheduler() {

@@ -13,7 +13,6 @@ use crate::memory::atomic::{Atomic, Kind, Op};
 use crate::memory::racy::{Sink, Source};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// The longest message that every network takes. A write up to this size is copied, so its source is free at once.
 pub(crate) const MAX_MESSAGE: usize = 16 << 10;
@@ -206,8 +205,6 @@ pub(crate) trait Endpoint: Send {
     fn supports(&self, atomic: Atomic) -> bool;
     /// Called once for each peer, after the first message has gone or come.
     fn connected(&mut self) {}
-    /// The time since some fixed moment.
-    fn now(&self) -> Duration;
 
     /// Lets peers access `memory`.
     ///

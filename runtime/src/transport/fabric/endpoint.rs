@@ -16,12 +16,10 @@ use crate::error::Result;
 use crate::hash::Table;
 use crate::memory::atomic::Atomic;
 use crate::memory::racy::{Sink, Source};
-use crate::os::clock;
 use crate::transport::{Address, Endpoint, MAX_MESSAGE, NetEvent, Operation, Remote, Sleep};
 use pgas_libfabric_sys::*;
 use std::collections::VecDeque;
 use std::ptr::null_mut;
-use std::time::Duration;
 
 /// What to do when a slot's operation completes.
 #[derive(Default)]
@@ -227,10 +225,6 @@ impl Endpoint for FabricEndpoint {
 
     fn connected(&mut self) {
         self.sockets.iter().for_each(Sockets::hide);
-    }
-
-    fn now(&self) -> Duration {
-        Duration::from_nanos(clock::now())
     }
 
     fn supports(&self, atomic: Atomic) -> bool {
